@@ -1,1 +1,3 @@
+pub mod manifest;
+pub mod model;
 pub mod object;

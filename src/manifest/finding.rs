@@ -1,0 +1,122 @@
+//! Faults in a submission, and where in its text they are.
+
+use std::{collections::HashMap, ops::Range, sync::Arc};
+
+use super::yaml;
+use crate::{
+    model::{Code, Error, Issue},
+    object::{ObjectRef, Path},
+};
+
+/// More errors than anyone reads. The count of the rest is given.
+const MAX_REPORTED: usize = 500;
+
+/// One document's part of a file.
+pub struct Chunk {
+    pub file: Option<Arc<str>>,
+    pub source: Arc<String>,
+    pub range: Range<usize>,
+    /// How many lines of the file come before it.
+    pub lines_before: usize,
+}
+
+impl Chunk {
+    pub fn text(&self) -> &str {
+        self.source.get(self.range.clone()).unwrap_or_default()
+    }
+}
+
+/// A place in a chunk. Its line is worked out only if it is reported.
+#[derive(Clone)]
+pub struct Origin {
+    pub chunk: Arc<Chunk>,
+    pub path: Path,
+}
+
+impl Origin {
+    pub fn describe(&self) -> String {
+        let line = yaml::locate(self.chunk.text(), std::slice::from_ref(&self.path)).first().copied().unwrap_or(1);
+        let line = self.chunk.lines_before + line;
+        self.chunk.file.as_ref().map_or(format!("line {line}"), |file| format!("{file}, line {line}"))
+    }
+}
+
+/// A fault inside one object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Flaw {
+    pub path: Path,
+    pub message: String,
+}
+
+impl Flaw {
+    pub fn at(path: &Path, message: impl Into<String>) -> Self {
+        Self { path: path.clone(), message: message.into() }
+    }
+
+    pub fn whole(message: impl Into<String>) -> Self {
+        Self::at(&Path::default(), message)
+    }
+}
+
+pub struct Finding {
+    issue: Issue,
+    origin: Option<Origin>,
+}
+
+impl Finding {
+    pub fn general(file: Option<&str>, message: impl Into<String>) -> Self {
+        let issue =
+            Issue { message: message.into(), file: file.map(str::to_owned), line: None, object: None, path: None };
+        Self { issue, origin: None }
+    }
+
+    pub(super) fn at_line(file: Option<&str>, line: usize, message: impl Into<String>) -> Self {
+        let mut finding = Self::general(file, message);
+        finding.issue.line = Some(line);
+        finding
+    }
+
+    pub(super) fn new(origin: Option<Origin>, object: Option<&ObjectRef>, flaw: Flaw) -> Self {
+        let mut finding = Self::general(origin.as_ref().and_then(|origin| origin.chunk.file.as_deref()), flaw.message);
+        finding.issue.object = object.cloned();
+        finding.issue.path = Some(flaw.path).filter(|path| !path.0.is_empty());
+        Self { origin, ..finding }
+    }
+
+    /// One error for all the findings, in the order of the text.
+    pub fn report(mut findings: Vec<Self>) -> Error {
+        let total = findings.len();
+        findings.truncate(MAX_REPORTED);
+        let mut by_chunk: HashMap<*const Chunk, Vec<(&Origin, &mut Issue)>> = HashMap::new();
+        for Self { issue, origin } in &mut findings {
+            if let Some(origin) = origin {
+                by_chunk.entry(Arc::as_ptr(&origin.chunk)).or_default().push((origin, issue));
+            }
+        }
+        for group in by_chunk.into_values() {
+            let paths: Vec<Path> = group.iter().map(|(origin, _)| origin.path.clone()).collect();
+            let lines = group.first().map(|(origin, _)| yaml::locate(origin.chunk.text(), &paths)).unwrap_or_default();
+            for ((origin, issue), line) in group.into_iter().zip(lines) {
+                issue.line = Some(origin.chunk.lines_before + line);
+            }
+        }
+        let mut errors: Vec<Issue> = findings.into_iter().map(|finding| finding.issue).collect();
+        errors.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        let detail = match total {
+            1 => "The submission has an error, so nothing was planned. Fix it and send it again.".to_owned(),
+            _ if total > MAX_REPORTED => {
+                format!(
+                    "The submission has {total} errors, so nothing was planned. The first {MAX_REPORTED} are listed."
+                )
+            }
+            _ => format!("The submission has {total} errors, so nothing was planned. Fix them and send it again."),
+        };
+        Code::InvalidManifest.because(detail).with(|failure| failure.errors = errors)
+    }
+}
+
+impl From<Finding> for Error {
+    fn from(finding: Finding) -> Self {
+        Finding::report(vec![finding])
+    }
+}

@@ -1,0 +1,21 @@
+//! From bytes to the request that is sent for each object. There is no I/O here: schemas and live
+//! objects are passed in.
+
+mod archive;
+mod document;
+mod finding;
+mod json;
+mod limits;
+pub mod quirks;
+mod read;
+mod scalar;
+mod schema;
+mod update;
+mod yaml;
+
+pub use document::{Document, Hook, is_protected};
+pub use finding::{Finding, Flaw};
+pub use limits::Limits;
+pub use read::{Submission, read};
+pub use schema::{Crd, Schema, nearest};
+pub use update::{abandoned, keep_live, put_body, undeclared, wanted};
