@@ -1,3 +1,5 @@
+pub mod cluster;
 pub mod manifest;
+pub mod metrics;
 pub mod model;
 pub mod object;
