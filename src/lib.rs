@@ -3,3 +3,4 @@ pub mod manifest;
 pub mod metrics;
 pub mod model;
 pub mod object;
+pub mod store;
