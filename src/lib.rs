@@ -3,4 +3,5 @@ pub mod manifest;
 pub mod metrics;
 pub mod model;
 pub mod object;
+pub mod sandbox;
 pub mod store;
