@@ -1,0 +1,6 @@
+//! Black-box tests: the real binary against a real control plane, which the tests start themselves.
+//! `support` explains how to write one.
+
+mod cases;
+mod sandbox;
+mod support;
