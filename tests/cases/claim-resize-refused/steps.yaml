@@ -1,0 +1,7 @@
+- submit: 1.yaml
+- check: test "$(kubectl -n case-claim-resize-refused get pvc data -o jsonpath='{.status.phase}')" = Bound
+- run: kubectl -n case-claim-resize-refused label pvc data --field-manager=witness original=yes
+- {submit: 2.yaml, rejected: [PersistentVolumeClaim, resize]}
+- {submit: 3.yaml, rejected: [PersistentVolumeClaim, storage]}
+- run: test "$(kubectl -n case-claim-resize-refused get pvc data -o jsonpath='{.metadata.labels.original} {.spec.resources.requests.storage}{.metadata.deletionTimestamp}')" = "yes 2Gi"
+- {submit: 1.yaml, changes: {}}
