@@ -1,11 +1,15 @@
 //! Faults in a submission, and where in its text they are.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{
+    collections::HashMap,
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
-use super::yaml;
+use super::locate::Lines;
 use crate::{
     model::{Code, Error, Issue},
-    object::{ObjectRef, Path},
+    object::{ObjectRef, Path, Step},
 };
 
 /// More errors than anyone reads. The count of the rest is given.
@@ -18,6 +22,8 @@ pub struct Chunk {
     pub range: Range<usize>,
     /// How many lines of the file come before it.
     pub lines_before: usize,
+    /// Found once, since each object of a long list may ask.
+    pub object_lines: OnceLock<Lines>,
 }
 
 impl Chunk {
@@ -34,9 +40,13 @@ pub struct Origin {
 }
 
 impl Origin {
+    pub fn join(&self, step: Step) -> Self {
+        Self { chunk: self.chunk.clone(), path: self.path.join(step) }
+    }
+
     pub fn describe(&self) -> String {
-        let line = yaml::locate(self.chunk.text(), std::slice::from_ref(&self.path)).first().copied().unwrap_or(1);
-        let line = self.chunk.lines_before + line;
+        let lines = self.chunk.object_lines.get_or_init(|| Lines::of_objects(self.chunk.text()));
+        let line = self.chunk.lines_before + lines.get(&self.path);
         self.chunk.file.as_ref().map_or(format!("line {line}"), |file| format!("{file}, line {line}"))
     }
 }
@@ -94,10 +104,10 @@ impl Finding {
             }
         }
         for group in by_chunk.into_values() {
-            let paths: Vec<Path> = group.iter().map(|(origin, _)| origin.path.clone()).collect();
-            let lines = group.first().map(|(origin, _)| yaml::locate(origin.chunk.text(), &paths)).unwrap_or_default();
-            for ((origin, issue), line) in group.into_iter().zip(lines) {
-                issue.line = Some(origin.chunk.lines_before + line);
+            let text = group.first().map_or("", |(origin, _)| origin.chunk.text());
+            let lines = Lines::of_paths(text, group.iter().map(|(origin, _)| &origin.path));
+            for (origin, issue) in group {
+                issue.line = Some(origin.chunk.lines_before + lines.get(&origin.path));
             }
         }
         let mut errors: Vec<Issue> = findings.into_iter().map(|finding| finding.issue).collect();

@@ -7,9 +7,8 @@ use crate::model::Error;
 /// Deep enough for any CRD, and shallow enough for every JSON parser on the way.
 pub const MAX_DEPTH: usize = 100;
 
-/// About 1.5 million values fit in the largest object that an API server takes. Only a `List`
-/// comes near this.
-const MAX_VALUES_IN_DOCUMENT: usize = 5_000_000;
+/// Keys count too. No more fit in the 1.5 MiB that a cluster stores of one object.
+const MAX_VALUES_IN_OBJECT: usize = 1_000_000;
 const MAX_ALIASED_VALUES: usize = 1_000_000;
 const MAX_ALIASED_BYTES: usize = 64 << 20;
 
@@ -23,6 +22,17 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self { bytes: 128 << 20, objects: 50_000 }
+    }
+}
+
+impl Limits {
+    /// The most documents in a file, or items in a list. Empty ones are no objects, and still cost memory.
+    pub(super) fn parts(self) -> usize {
+        self.objects.saturating_mul(10)
+    }
+
+    pub(super) fn too_many_objects(self) -> Error {
+        Error::too_large("The submission", self.objects, "objects")
     }
 }
 
@@ -42,8 +52,12 @@ pub fn check_depth(depth: usize) -> Result<(), Unreadable> {
 }
 
 pub fn check_values(values: usize) -> Result<(), Unreadable> {
-    within(values, MAX_VALUES_IN_DOCUMENT, "One document", "values; send its objects as separate documents")
+    within(values, MAX_VALUES_IN_OBJECT, "One object", "values")
 }
+
+/// serde_json reads a map with this key as the JSON text in its value, which no limit has seen.
+pub const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+pub const RESERVED_KEY_MESSAGE: &str = "a key has a name that kubeplan's JSON parser reserves; rename it";
 
 /// What the aliases of a submission have expanded to so far.
 #[derive(Default)]

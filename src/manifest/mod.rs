@@ -6,6 +6,7 @@ mod document;
 mod finding;
 mod json;
 mod limits;
+mod locate;
 pub mod quirks;
 mod read;
 mod scalar;

@@ -1,6 +1,7 @@
 //! A request body to documents, as kubectl would read it.
 
 use std::{
+    borrow::Cow,
     ops::Range,
     sync::{
         Arc,
@@ -12,15 +13,15 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 use super::{
-    Document, Finding, Limits, archive,
+    Document, Finding, Flaw, Limits, archive,
     finding::{Chunk, Origin},
-    json,
+    json::{self, Outline},
     limits::{AliasBudget, Unreadable},
     yaml,
 };
 use crate::{
     model::{Error, Result},
-    object::{Path, Step},
+    object::{Path, Step, is_blank},
 };
 
 #[derive(Default)]
@@ -47,6 +48,9 @@ impl Submission {
 
 /// Reads YAML, JSON, or a tar or tar.gz of such files. It uses every core, and blocks.
 pub fn read(body: &[u8], limits: Limits) -> Result<Submission> {
+    if body.len() > limits.bytes {
+        return Err(Error::too_large("The submission", limits.bytes, "bytes"));
+    }
     if body.starts_with(b"PK\x03\x04") {
         return Err(Finding::general(None, "This is a zip archive. Send a tar or tar.gz: tar -czf - FOLDER.").into());
     }
@@ -80,7 +84,7 @@ enum Syntax {
 impl Reader {
     fn file(&self, file: Option<Arc<str>>, bytes: &[u8]) -> Result<Submission> {
         let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-        if let Some(at) = text.find(['\u{fffd}', '\0']).filter(|_| malformed || text.contains('\0')) {
+        if let Some(at) = malformed.then(|| text.find('\u{fffd}')).flatten().or_else(|| text.find('\0')) {
             let message = "This is not UTF-8 text, nor UTF-16 with a byte order mark. Save it as UTF-8.";
             return Ok(Submission::of(Finding::at_line(file.as_deref(), count_lines(&text[..at]) + 1, message)));
         }
@@ -113,13 +117,15 @@ impl Reader {
     }
 
     fn text(&self, file: &Option<Arc<str>>, source: &Arc<String>) -> Result<Submission> {
-        let as_json = source.trim_start().starts_with(['{', '[']).then(|| json::split(source));
+        let enough = self.limits.parts().saturating_add(1);
+        let as_yaml = || self.chunks(file, source, split_yaml(source).take(enough).collect(), Syntax::Yaml);
+        let as_json = source.trim_start().starts_with(['{', '[']).then(|| json::split(source).take(enough).collect());
         match as_json {
             Some(Ok(ranges)) => self.chunks(file, source, ranges, Syntax::Json),
-            None => self.chunks(file, source, split_yaml(source), Syntax::Yaml),
+            None => as_yaml(),
             // What starts like JSON may be YAML's flow style. If it is neither, its quotes tell what was meant.
             Some(Err(error)) => {
-                let as_yaml = self.chunks(file, source, split_yaml(source), Syntax::Yaml)?;
+                let as_yaml = as_yaml()?;
                 let meant_as_json = source.trim_start_matches(['{', '[', ' ', '\t', '\r', '\n']).starts_with('"');
                 match error {
                     Unreadable::Syntax(line, message) if meant_as_json && as_yaml.documents.is_empty() => {
@@ -140,11 +146,19 @@ impl Reader {
     ) -> Result<Submission> {
         let mut lines = 0;
         let chunk = |range: Range<usize>| {
-            let chunk = Chunk { file: file.clone(), source: source.clone(), range, lines_before: lines };
+            let chunk = Chunk {
+                file: file.clone(),
+                source: source.clone(),
+                range,
+                lines_before: lines,
+                object_lines: Default::default(),
+            };
             lines += count_lines(chunk.text());
             Arc::new(chunk)
         };
-        self.count(ranges.len().saturating_sub(self.limits.objects * 10))?;
+        if ranges.len() > self.limits.parts() {
+            return Err(self.limits.too_many_objects());
+        }
         let chunks: Vec<_> = ranges.into_iter().map(chunk).collect();
         chunks
             .into_par_iter()
@@ -153,77 +167,106 @@ impl Reader {
     }
 
     fn chunk(&self, chunk: &Arc<Chunk>, syntax: Syntax) -> Result<Submission> {
-        let parsed = match syntax {
-            Syntax::Json => json::parse(chunk.text()).map(|value| vec![value]),
-            Syntax::Yaml => yaml::parse(chunk.text(), &self.aliases),
-        };
-        let mut submission = Submission::default();
-        match parsed {
-            Ok(values) => {
-                let origin = Origin { chunk: chunk.clone(), path: Path::default() };
-                values.into_iter().try_for_each(|value| self.unwrap(value, origin.clone(), &mut submission))?;
+        let origin = Origin { chunk: chunk.clone(), path: Path::default() };
+        let add = |so_far: Submission, outline| Ok(so_far.absorb(self.outline(outline?, origin.clone())?));
+        let read = match syntax {
+            Syntax::Json => add(Submission::default(), json::outline(chunk.text(), self.limits)),
+            Syntax::Yaml => {
+                yaml::documents(chunk.text(), self.limits, &self.aliases).try_fold(Submission::default(), add)
             }
-            Err(Unreadable::Limit(error)) => return Err(error),
+        };
+        match read {
+            Ok(submission) => Ok(submission),
+            Err(Unreadable::Limit(error)) => Err(error),
+            Err(Unreadable::Syntax(..)) if self.count().is_err() => Err(self.limits.too_many_objects()),
             Err(Unreadable::Syntax(line, message)) => {
                 let (line, message) =
-                    template_action(chunk.text(), line).map_or((line, message), |line| (line, TEMPLATE.to_owned()));
-                submission.findings.push(Finding::at_line(chunk.file.as_deref(), chunk.lines_before + line, message));
+                    likely_cause(chunk.text(), line).map_or((line, message), |(line, cause)| (line, cause.to_owned()));
+                Ok(Submission::of(Finding::at_line(chunk.file.as_deref(), chunk.lines_before + line, message)))
             }
         }
-        Ok(submission)
     }
 
-    /// Takes the objects out of arrays and `List` kinds.
-    fn unwrap(&self, mut value: Value, mut origin: Origin, into: &mut Submission) -> Result<()> {
-        if let Some(items) = take_list_items(&mut value) {
-            origin.path.0.push(Step::field("items"));
-            value = items;
+    fn outline(&self, Outline { mut head, items }: Outline<'_>, origin: Origin) -> Result<Submission, Unreadable> {
+        if items.is_empty() {
+            return self.unwrap(head, origin);
         }
-        match value {
-            Value::Null => {}
-            Value::Array(items) => {
-                for (index, item) in items.into_iter().enumerate() {
-                    self.unwrap(
-                        item,
-                        Origin { chunk: origin.chunk.clone(), path: origin.path.join(Step::Index(index)) },
-                        into,
-                    )?;
-                }
+        let Some(list) = List::of(&head, &origin) else {
+            // An object whose kind happens to have a field named `items`.
+            Path::fields(&["items"]).set(&mut head, json::parse(&format!("[{}]", items.join(",")))?);
+            return self.unwrap(head, origin);
+        };
+        let read = |(index, item): (usize, Cow<str>)| match json::parse(&item) {
+            Ok(item) => self.unwrap(list.complete(item), list.place(index)),
+            Err(Unreadable::Syntax(_, message)) => {
+                self.count()?;
+                Ok(Submission::of(Finding::new(Some(list.place(index)), None, Flaw::whole(message))))
             }
-            Value::Object(map) if map.is_empty() => {}
-            value => {
-                self.count(1)?;
-                match Document::new(value, origin) {
-                    Ok(document) => into.documents.push(document),
-                    Err(finding) => into.findings.push(*finding),
-                }
-            }
-        }
-        Ok(())
+            Err(limit) => Err(limit),
+        };
+        items.into_par_iter().enumerate().map(read).try_reduce(Submission::default, |a, b| Ok(a.absorb(b)))
     }
 
-    fn count(&self, objects: usize) -> Result<()> {
-        match self.objects.fetch_add(objects, Ordering::Relaxed) + objects > self.limits.objects {
-            true => Err(Error::too_large("The submission", self.limits.objects, "objects")),
-            false => Ok(()),
+    /// Takes the objects out of arrays and `List` kinds, however they are nested.
+    fn unwrap(&self, mut value: Value, origin: Origin) -> Result<Submission, Unreadable> {
+        if let Some(list) = List::of(&value, &origin) {
+            let items = value.get_mut("items").map(Value::take).unwrap_or(value);
+            let Value::Array(items) = items else { return Ok(Submission::default()) };
+            return items.into_iter().enumerate().try_fold(Submission::default(), |so_far, (index, item)| {
+                Ok(so_far.absorb(self.unwrap(list.complete(item), list.place(index))?))
+            });
+        }
+        if is_blank(&value) {
+            return Ok(Submission::default());
+        }
+        self.count()?;
+        Ok(match Document::new(value, origin) {
+            Ok(document) => Submission { documents: vec![document], ..Submission::default() },
+            Err(finding) => Submission::of(*finding),
+        })
+    }
+
+    fn count(&self) -> Result<(), Unreadable> {
+        match self.objects.fetch_add(1, Ordering::Relaxed) < self.limits.objects {
+            true => Ok(()),
+            false => Err(Unreadable::Limit(self.limits.too_many_objects())),
         }
     }
 }
 
-/// A wrapper has no name, which tells it from a kind that merely ends in `List`.
-fn take_list_items(value: &mut Value) -> Option<Value> {
-    let item_kind = value["kind"].as_str()?.strip_suffix("List")?.to_owned();
-    if !item_kind.is_empty() && value["metadata"]["name"].as_str().is_some_and(|name| !name.is_empty()) {
-        return None;
+/// An array of objects, or a `List` kind.
+struct List {
+    origin: Origin,
+    /// The API version and the kind that the items of a `ServiceList` need not repeat.
+    item_type: Option<(Value, String)>,
+}
+
+impl List {
+    fn of(value: &Value, origin: &Origin) -> Option<Self> {
+        if value.is_array() {
+            return Some(Self { origin: origin.clone(), item_type: None });
+        }
+        let item_kind = value["kind"].as_str()?.strip_suffix("List")?;
+        value.get("items").filter(|items| items.is_array() || items.is_null())?;
+        // A wrapper has no name, which tells it from a kind that merely ends in `List`.
+        let is_named = value["metadata"]["name"].as_str().is_some_and(|name| !name.is_empty());
+        // Only text of a plausible size is copied into every item.
+        let version = value["apiVersion"].as_str().filter(|version| version.len() + item_kind.len() <= 1024);
+        let item_type = version.filter(|_| !item_kind.is_empty()).map(|version| (version.into(), item_kind.to_owned()));
+        (item_kind.is_empty() || !is_named).then(|| Self { origin: origin.join(Step::field("items")), item_type })
     }
-    let mut items = value.get_mut("items").filter(|items| items.is_array() || items.is_null())?.take();
-    for item in
-        items.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut).filter(|_| !item_kind.is_empty())
-    {
-        item.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
-        item.entry("kind").or_insert_with(|| item_kind.as_str().into());
+
+    fn place(&self, index: usize) -> Origin {
+        self.origin.join(Step::Index(index))
     }
-    Some(items)
+
+    fn complete(&self, mut item: Value) -> Value {
+        if let (Some((version, kind)), Some(item)) = (&self.item_type, item.as_object_mut()) {
+            item.entry("apiVersion").or_insert_with(|| version.clone());
+            item.entry("kind").or_insert_with(|| kind.as_str().into());
+        }
+        item
+    }
 }
 
 fn count_lines(text: &str) -> usize {
@@ -231,28 +274,30 @@ fn count_lines(text: &str) -> usize {
 }
 
 /// Cuts before each `---` line, so that documents are parsed side by side and fail one by one.
-fn split_yaml(text: &str) -> Vec<Range<usize>> {
-    let (mut ranges, mut start) = (Vec::new(), 0);
-    for (at, marker) in text.match_indices("\n---") {
+fn split_yaml(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let begins_document = |(at, marker): &(usize, &str)| {
         let is_marker = text[at + marker.len()..].chars().next().is_none_or(char::is_whitespace);
         // A directive belongs to the document that follows it.
-        let after_directive = text[start..at].rsplit('\n').next().is_some_and(|line| line.starts_with('%'));
-        if is_marker && !after_directive {
-            ranges.push(start..at + 1);
-            start = at + 1;
-        }
-    }
-    ranges.push(start..text.len());
-    ranges
+        is_marker && !text[..*at].rsplit('\n').next().is_some_and(|line| line.starts_with('%'))
+    };
+    let ends = text.match_indices("\n---").filter(begins_document).map(|(at, _)| at + 1).chain([text.len()]);
+    ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end))
 }
 
 const TEMPLATE: &str = "This is an unrendered Helm template: it still has `{{ … }}`. Send the output of `helm template NAME CHART --include-crds`.";
 
-/// The line of the template action that most likely caused a syntax error at `failed`.
-fn template_action(text: &str, failed: usize) -> Option<usize> {
-    let acts = |(line, number): &(&str, usize)| {
-        let near = (failed.saturating_sub(1)..=failed).contains(number);
-        line.starts_with("{{") || near && line.contains("{{")
-    };
-    text.lines().zip(1..).find(acts).map(|(_, number)| number)
+const FENCE: &str = "This is a Markdown code fence, which was copied with the manifest. Remove the line.";
+const NO_BREAK_SPACE: &str = "This line has a no-break space, as text from a web page may. Type a plain space there.";
+
+/// What most likely caused a syntax error at line `failed`, and where, if the parser's words would not tell.
+fn likely_cause(text: &str, failed: usize) -> Option<(usize, &'static str)> {
+    text.lines().zip(1..).find_map(|(line, number)| {
+        let near = (failed.saturating_sub(1)..=failed).contains(&number);
+        let causes = [
+            (line.starts_with("{{") || near && line.contains("{{"), TEMPLATE),
+            (line.starts_with("```"), FENCE),
+            (near && (line.contains(":\u{a0}") || line.starts_with('\u{a0}')), NO_BREAK_SPACE),
+        ];
+        causes.into_iter().find_map(|(fits, cause)| fits.then_some((number, cause)))
+    })
 }

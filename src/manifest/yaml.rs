@@ -1,4 +1,4 @@
-//! YAML events to JSON values, and paths back to lines.
+//! YAML events to JSON values.
 
 use std::{borrow::Cow, collections::HashMap};
 
@@ -7,38 +7,38 @@ use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, 
 use serde_json::{Map, Value};
 
 use super::{
-    limits::{AliasBudget, MAX_DEPTH, Unreadable, check_depth, check_values},
+    Limits,
+    json::Outline,
+    limits::{AliasBudget, RESERVED_KEY, RESERVED_KEY_MESSAGE, Unreadable, check_depth, check_values},
     scalar,
 };
-use crate::object::{Path, Step};
 
-/// The documents in `text`. No error quotes the text, which may hold secrets.
-pub fn parse(text: &str, budget: &AliasBudget) -> Result<Vec<Value>, Unreadable> {
-    let mut builder = Builder { events: Events::new(text), budget, anchors: HashMap::new(), size: Size::default() };
-    let mut documents = Vec::new();
-    loop {
-        match builder.events.next()? {
-            Event::StreamEnd { .. } => return Ok(documents),
-            event if event.is_node() => documents.push(builder.node(event, 0)?),
-            _ => {}
-        }
-    }
+/// The documents in `text`, up to the first fault. No error quotes the text, which may hold secrets.
+pub fn documents<'t>(
+    text: &'t str,
+    limits: Limits,
+    budget: &AliasBudget,
+) -> impl Iterator<Item = Result<Outline<'t>, Unreadable>> {
+    let (anchors, size, items) = Default::default();
+    let mut builder = Builder { events: Events::new(text), limits, budget, anchors, size, items };
+    std::iter::from_fn(move || builder.document().transpose())
 }
 
-struct Events<'t> {
+pub struct Events<'t> {
     parser: Parser<'t, StrInput<'t>>,
-    line: usize,
+    /// Where the last event began.
+    pub line: usize,
 }
 
 impl<'t> Events<'t> {
-    fn new(text: &'t str) -> Self {
+    pub fn new(text: &'t str) -> Self {
         Self {
             parser: Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }),
             line: 1,
         }
     }
 
-    fn next(&mut self) -> Result<Event<'t>, Unreadable> {
+    pub fn next(&mut self) -> Result<Event<'t>, Unreadable> {
         let (event, span) =
             self.parser.next_event().ok_or_else(|| self.error("the text ends too early"))?.map_err(describe)?;
         self.line = span.start.line();
@@ -58,6 +58,9 @@ fn describe(error: ScanError) -> Unreadable {
         ErrorKind::UnexpectedCharacter { .. } => {
             "a value starts with a character that YAML reserves; put quotes around it".into()
         }
+        ErrorKind::PlainScalarStartsWithDashFlowIndicator => {
+            "a lone `-` inside brackets or braces needs quotes around it".into()
+        }
         _ => error.info(),
     };
     Unreadable::Syntax(error.marker().line(), message)
@@ -74,12 +77,53 @@ struct Size {
 
 struct Builder<'t, 'b> {
     events: Events<'t>,
+    limits: Limits,
     budget: &'b AliasBudget,
     anchors: HashMap<usize, (Value, Size)>,
     size: Size,
+    /// The items of the document's list so far.
+    items: Vec<Cow<'t, str>>,
+}
+
+/// An anchored collection has to be built whole, for its aliases.
+fn opens_list(event: &Event<'_>) -> bool {
+    matches!(event, Event::SequenceStart { .. }) && event.anchor_id().is_none()
 }
 
 impl<'t> Builder<'t, '_> {
+    fn document(&mut self) -> Result<Option<Outline<'t>>, Unreadable> {
+        self.size = Size::default();
+        let head = loop {
+            match self.events.next()? {
+                Event::StreamEnd { .. } => return Ok(None),
+                event if opens_list(&event) => break self.list(1)?,
+                event if event.is_node() => break self.node(event, 0)?,
+                _ => {}
+            }
+        };
+        Ok(Some(Outline { head, items: std::mem::take(&mut self.items) }))
+    }
+
+    /// Sets each item aside as text, with limits of its own, and leaves an empty array.
+    fn list(&mut self, depth: usize) -> Result<Value, Unreadable> {
+        let outside = self.size;
+        loop {
+            self.size = Size::default();
+            match self.events.next()? {
+                Event::SequenceEnd { .. } => break,
+                _ if self.items.len() == self.limits.parts() => {
+                    return Err(Unreadable::Limit(self.limits.too_many_objects()));
+                }
+                event => {
+                    let item = serde_json::to_string(&self.node(event, depth)?).unwrap_or_default();
+                    self.items.push(item.into());
+                }
+            }
+        }
+        self.size = outside;
+        Ok(Value::Array(Vec::new()))
+    }
+
     fn node(&mut self, event: Event<'t>, depth: usize) -> Result<Value, Unreadable> {
         let (anchor, before) = (event.anchor_id(), self.size);
         self.size.depth = depth;
@@ -116,6 +160,7 @@ impl<'t> Builder<'t, '_> {
             depth: depth + size.depth,
         };
         check_depth(self.size.depth)?;
+        check_values(self.size.values)?;
         Ok(value.clone())
     }
 
@@ -139,12 +184,18 @@ impl<'t> Builder<'t, '_> {
             }
             let merges = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
             let key = match self.node(event, depth)? {
+                Value::String(key) if key == RESERVED_KEY => return Err(self.events.error(RESERVED_KEY_MESSAGE)),
                 Value::String(key) => key,
                 key @ (Value::Bool(_) | Value::Number(_)) => key.to_string(),
                 _ => return Err(self.events.error("a key must be text or a number")),
             };
             let event = self.events.next()?;
-            match self.node(event, depth)? {
+            let is_list = depth == 1 && key == "items";
+            if is_list {
+                self.items.clear();
+            }
+            let value = if is_list && opens_list(&event) { self.list(depth + 1)? } else { self.node(event, depth)? };
+            match value {
                 Value::Array(sources) if merges => {
                     sources.into_iter().rev().try_for_each(|source| self.merge(&mut map, source))?
                 }
@@ -175,55 +226,5 @@ fn resolve(text: Cow<'_, str>, style: ScalarStyle, tag: Option<&Tag>) -> Result<
             scalar::resolve(&text)?.ok_or("a value is not of the type that its tag names")
         }
         _ => Ok(text.into_owned().into()),
-    }
-}
-
-/// The line of each path, which names list items by position. A path that is not in the text gets
-/// the line of its nearest ancestor. JSON is YAML enough for this.
-pub fn locate(text: &str, paths: &[Path]) -> Vec<usize> {
-    let prefixes = paths.iter().flat_map(|path| (0..=path.0.len()).map(|steps| (path.prefix(steps), None)));
-    let mut locator = Locator { events: Events::new(text), lines: prefixes.collect() };
-    while let Ok(event) = locator.events.next() {
-        if event.is_node() {
-            locator.mark(&Path::default());
-            // Lines found before a fault are still right.
-            let _ = locator.node(&event, &mut Path::default());
-            break;
-        }
-    }
-    let line = |path: &Path| (0..=path.0.len()).rev().find_map(|steps| *locator.lines.get(&path.prefix(steps))?);
-    paths.iter().map(|path| line(path).unwrap_or(1)).collect()
-}
-
-struct Locator<'t> {
-    events: Events<'t>,
-    lines: HashMap<Path, Option<usize>>,
-}
-
-impl Locator<'_> {
-    fn mark(&mut self, path: &Path) {
-        if let Some(line) = self.lines.get_mut(path) {
-            *line = Some(self.events.line);
-        }
-    }
-
-    fn node(&mut self, start: &Event<'_>, path: &mut Path) -> Result<(), Unreadable> {
-        let is_map = matches!(start, Event::MappingStart { .. });
-        if !is_map && !matches!(start, Event::SequenceStart { .. }) || path.0.len() > MAX_DEPTH {
-            return Ok(());
-        }
-        for index in 0.. {
-            let event = self.events.next()?;
-            if !event.is_node() {
-                break;
-            }
-            let step = if is_map { Step::field(event.scalar().map_or("", |(key, _)| key)) } else { Step::Index(index) };
-            path.within(step, |path| {
-                self.mark(path);
-                let value = if is_map { self.events.next()? } else { event };
-                self.node(&value, path)
-            })?;
-        }
-        Ok(())
     }
 }
