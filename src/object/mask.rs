@@ -64,9 +64,13 @@ impl<'s> Mask<'s> {
         Self { paths, open_annotations: is_secret.then_some(&secrecy.open_annotations) }
     }
 
-    /// Whether a rule may mean `path`, as far as both go. When in doubt, it does.
+    /// Whether a rule may mean `path`, as far as both go. When in doubt, it does: an item that is
+    /// now at another position may have been at the rule's before.
     fn may_overlap(rule: &Path, path: &Path) -> bool {
-        rule.0.iter().zip(&path.0).all(|(rule, step)| rule.means(step).unwrap_or(true))
+        let may_mean = |(rule, step): (&Step, &Step)| {
+            matches!((rule, step), (Step::Index(_), Step::Index(_))) || rule.means(step).unwrap_or(true)
+        };
+        rule.0.iter().zip(&path.0).all(may_mean)
     }
 
     fn hides_annotation(&self, path: &Path) -> bool {
@@ -80,6 +84,11 @@ impl<'s> Mask<'s> {
         rules.map(|rule| rule.0.len()).chain(self.hides_annotation(path).then_some(3)).min()
     }
 
+    /// Whether a rule may mean just `path`.
+    fn names(&self, path: &Path) -> bool {
+        self.paths.iter().any(|rule| rule.0.len() == path.0.len() && Self::may_overlap(rule, path))
+    }
+
     /// Whether anything at, inside or around `path` is hidden.
     pub fn touches(&self, path: &Path) -> bool {
         self.hides_annotation(path) || self.paths.iter().any(|rule| Self::may_overlap(rule, path))
@@ -87,33 +96,39 @@ impl<'s> Mask<'s> {
 
     /// The path, cut where it would name a hidden list item by its content.
     pub fn path(&self, path: &Path) -> Path {
-        let Some(from) = self.hidden_from(path) else { return path.clone() };
-        let tells = |(depth, step): &(usize, &Step)| match step {
-            Step::Value(_) => depth + 1 >= from,
-            Step::Keys(_) => *depth >= from,
-            _ => false,
+        let tells = |(depth, step): &(usize, &Step)| {
+            let item = path.prefix(depth + 1);
+            let hidden_from = |path: &Path| self.hidden_from(path).unwrap_or(usize::MAX);
+            match step {
+                Step::Value(_) => hidden_from(&item) <= depth + 1,
+                // The keys of a hidden item show, as those of a map do, unless a rule names one.
+                Step::Keys(keys) => {
+                    let is_named = |name: &str| self.names(&item.join(Step::field(name)));
+                    hidden_from(&item) <= *depth || keys.iter().any(|(name, _)| is_named(name))
+                }
+                _ => false,
+            }
         };
         path.prefix(path.0.iter().enumerate().find(tells).map_or(path.0.len(), |(depth, _)| depth))
     }
 
     pub fn change(&self, change: &FieldChange) -> Shown {
-        let sensitive = self.hidden_from(&change.path).is_some();
+        let path = self.path(&change.path);
+        let sensitive = self.hidden_from(&change.path).is_some() || path != change.path;
         let show = |value: &Option<Value>| {
             let mut value = value.clone().filter(|_| !sensitive)?;
             self.hide(&change.path, &mut value);
             Some(value)
         };
         let (before, after) = (show(&change.before), show(&change.after));
-        Shown { path: self.path(&change.path), op: change.op, before, after, index: change.index, sensitive }
+        Shown { path, op: change.op, before, after, index: change.index, sensitive }
     }
 
     /// The whole object, with key names kept and hidden values replaced.
     pub fn object(&self, mut object: Value) -> Value {
         for path in self.hidden_in(&Path::default(), &object) {
             // `managedFields` names list items by their content.
-            if path.get(&object).is_some_and(holds_list)
-                || matches!(path.0.last(), Some(Step::Index(_) | Step::Value(_)))
-            {
+            if path.get(&object).is_some_and(holds_list) || path.0.iter().any(|step| matches!(step, Step::Index(_))) {
                 Path::fields(&["metadata", "managedFields"]).remove(&mut object);
             }
         }
