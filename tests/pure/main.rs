@@ -1,0 +1,13 @@
+//! Tests of the layers that do no I/O. They need no cluster.
+
+mod archives;
+mod diffs;
+mod generate;
+mod limits;
+mod masking;
+mod paths;
+mod reading;
+mod refusals;
+mod schema;
+mod support;
+mod update;
