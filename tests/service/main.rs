@@ -2,5 +2,7 @@
 //! `support` explains how to write one.
 
 mod cases;
+mod plans;
 mod sandbox;
+mod seeded;
 mod support;
