@@ -96,7 +96,7 @@ impl Reader {
         }
         let mentions = |word: &str| source.contains(word);
         Ok(match file {
-            Some(file) if !mentions("apiVersion") && !(mentions("kind") && mentions("metadata")) => {
+            Some(file) if !(mentions("apiVersion") || mentions("kind") && mentions("metadata")) => {
                 let has_content = !submission.findings.is_empty();
                 Submission {
                     skipped_files: Vec::from_iter(has_content.then(|| file.to_string())),

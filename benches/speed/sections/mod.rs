@@ -1,0 +1,11 @@
+//! The sections of the benchmark. Each prints its own tables.
+
+pub mod drift;
+pub mod fleet;
+pub mod growth;
+pub mod kubectl;
+pub mod latency;
+pub mod peers;
+pub mod routes;
+pub mod size;
+pub mod soak;
