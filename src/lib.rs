@@ -1,7 +1,11 @@
+pub mod apply;
+pub mod auth;
 pub mod cluster;
+pub mod drift;
 pub mod manifest;
 pub mod metrics;
 pub mod model;
 pub mod object;
+pub mod plan;
 pub mod sandbox;
 pub mod store;

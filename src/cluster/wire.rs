@@ -173,6 +173,13 @@ impl Item for Head {
 }
 
 impl Live {
+    /// An object that was read earlier.
+    pub fn stored(body: &Packed) -> Option<Self> {
+        serde_json::from_str::<Partial>(body.text())
+            .ok()
+            .map(|partial| Self { head: partial.metadata, body: body.clone() })
+    }
+
     pub(super) fn from_raw(raw: &RawValue, resource: &Resource) -> Result<Self, ClusterError> {
         #[derive(Deserialize)]
         struct Outline {

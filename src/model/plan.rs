@@ -56,6 +56,8 @@ pub struct PlanBody {
     pub steps: Vec<PlanStep>,
     pub requires: Vec<Requirement>,
     pub warnings: Vec<Warning>,
+    /// Objects without a step, in a wave before one that has steps. They too must be ready first.
+    pub earlier: Vec<(ObjectRef, Wave)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -39,6 +39,15 @@ impl FieldSet {
         }
     }
 
+    /// The members that `other` does not have.
+    pub fn without(&self, other: &Self) -> Self {
+        let rest = |(step, child): (&Step, &Self)| {
+            let child = other.children.get(step).map_or_else(|| child.clone(), |theirs| child.without(theirs));
+            (child.member || !child.children.is_empty()).then(|| (step.clone(), child))
+        };
+        Self { member: self.member && !other.member, children: self.children.iter().filter_map(rest).collect() }
+    }
+
     pub fn is_leaf(&self) -> bool {
         self.member && self.children.is_empty()
     }

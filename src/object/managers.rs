@@ -60,6 +60,11 @@ impl Managers {
         candidates.max_by_key(|manager| (manager.fields.node(path).is_some(), manager.time))
     }
 
+    /// The counts that an autoscaler has set through the `scale` subresource.
+    pub fn scaled(&self, by_hand: &ManagerList) -> Vec<Path> {
+        self.fields(|manager| manager.scales() && !by_hand.contains(&manager.name)).leaves(&Path::default())
+    }
+
     /// Whether any manager owns something inside `path`, which shows that it is not one atomic value.
     pub fn divide(&self, path: &Path) -> bool {
         self.0.iter().any(|manager| manager.fields.node(path).is_some_and(|node| !node.is_leaf()))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde_json::Value;
 
-use super::{FieldSet, Literal, Managers, Step};
+use super::{FieldSet, Literal, Managers, Path, Step};
 
 #[derive(Debug)]
 pub struct Shape {
@@ -73,6 +73,19 @@ impl Shape {
         let keys: Vec<_> =
             self.keys.iter().filter_map(|name| Some((name.clone(), Literal::of(item.get(name)?)))).collect();
         (!keys.is_empty()).then_some(Step::Keys(keys))
+    }
+
+    /// `path`, with the items of keyed lists in `root` named by their keys.
+    pub fn keyed(&self, path: &Path, root: &Value) -> Path {
+        let (mut shape, mut value) = (self, Some(root));
+        let mut rename = |step: &Step| {
+            let items = value.and_then(Value::as_array);
+            let named = items.and_then(|items| shape.steps(items)?.into_iter().nth(step.position(items)?));
+            shape = if let Step::Field(name) = step { shape.field(name) } else { shape.item() };
+            value = value.and_then(|value| step.get(value));
+            named.unwrap_or_else(|| step.clone())
+        };
+        Path(path.0.iter().map(&mut rename).collect())
     }
 
     /// An item cut down to what identifies it.

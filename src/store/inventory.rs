@@ -34,6 +34,8 @@ pub struct Commit<'c> {
     pub summary: Summary,
     /// Whether everything in the plan was written.
     pub complete: bool,
+    /// Make a revision even if nothing changed, to mark the stack as complete again.
+    pub always: bool,
 }
 
 /// Objects by the stack that holds them.
@@ -107,7 +109,7 @@ impl Store {
         commit: Option<Commit<'_>>,
         entry: Option<AuditEntry>,
     ) -> Result<Vec<StackName>> {
-        let commit = commit.filter(|commit| !commit.entries.is_empty() || !commit.removed.is_empty());
+        let commit = commit.filter(|commit| commit.always || !commit.entries.is_empty() || !commit.removed.is_empty());
         let sealed = self.seal_entries(commit.as_ref().map_or(&[], |commit| commit.entries))?;
         let mut transaction = self.begin().await?;
         let mut losers = Vec::new();

@@ -1,0 +1,162 @@
+//! One apply, from its turn to its record.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{
+    Applier, Mandate, Order, Run, Subject,
+    execute::{Execution, Halt},
+    gate, preflight, recover,
+};
+use crate::{
+    metrics::METRICS,
+    model::{
+        Apply, ApplyStatus, AuditAction, Code, Error, Id, Outcome, Plan, PlanBody, PlanState, Progress, Result,
+        RevisionOutcome, Stack, Time,
+    },
+};
+
+/// How long an apply keeps trying a cluster that throttles, fails or is not ready.
+const PATIENCE: Duration = Duration::from_secs(45);
+/// A plan made this quickly is as fresh as a second look at the cluster would be.
+const JUST_PLANNED: Duration = Duration::from_millis(500);
+
+impl Applier {
+    pub(super) async fn checked_plan(&self, id: Id, stack: &Stack, mandate: &Mandate) -> Result<(Plan, PlanBody)> {
+        let stored =
+            self.store().plan(id).await?.ok_or_else(|| Code::NotFound.because("The plan is no longer stored."))?;
+        let checked = async {
+            gate::check_status(&stored.plan, stored.status)?;
+            let body = self.store().plan_body(id).await?;
+            gate::check(&self.planner, stack, &stored.plan, &body, mandate).await.map(|()| body)
+        };
+        let body = checked.await.map_err(|error| error.with(|failure| failure.plan = Some(id)))?;
+        Ok((stored.plan, body))
+    }
+
+    pub(super) async fn conduct(&self, order: Order, run: &Run, has_turn: bool) {
+        let is_detached = order.is_detached;
+        let attempt = async { if has_turn { self.attempt(order, run).await } else { Err(cancelled()) } };
+        let attempt = std::panic::AssertUnwindSafe(attempt).catch_unwind().await;
+        if let Err(error) = attempt.unwrap_or_else(|_| Err(Error::internal("an apply panicked"))) {
+            let status = if run.cancelled.is_cancelled() { ApplyStatus::Interrupted } else { ApplyStatus::Failed };
+            let mut apply = Apply { status, finished_at: Some(Time::now()), error: Some(error), ..run.apply() };
+            // With results, it began to write, and stays on record as in doubt.
+            if is_detached && run.read(|_, progress| progress.results.is_empty()) {
+                let entry = AuditAction::ApplyEnded.by(&apply.actor, Some(&apply.stack), apply.id).saying(status);
+                // A store that fails has logged why, and the apply then reads as interrupted.
+                let _ = self.store().commit_apply(&mut apply, &Progress::default(), false, None, Some(entry)).await;
+            }
+            run.update(|stored, _| *stored = apply);
+        }
+    }
+
+    async fn attempt(&self, order: Order, run: &Run) -> Result<()> {
+        let Order { stack, mut session, subject, mandate, wait, timeout, idempotency, resources: _resources, .. } =
+            order;
+        let store = self.store();
+        self.settle(&stack.name, &session).await?;
+        let stack = &store.stack(&stack.name).await?.unwrap_or_else(|| Stack::new(stack.name));
+        let (began, is_fresh) = (Instant::now(), matches!(subject, Subject::Fresh { .. }));
+        let (plan, body) = match subject {
+            Subject::Stored(id) => self.checked_plan(id, stack, &mandate).await?,
+            Subject::Fresh { request, expect } => {
+                let planning = self.planner.plan(&session, stack, *request, &*mandate.reachable);
+                let (plan, body) = run.cancelled.run_until_cancelled(planning).await.ok_or_else(cancelled)??;
+                let unexpected = || {
+                    Code::StalePlan.because("The changes are not those of the plan that was reviewed, so nothing was written. Review the new plan.")
+                };
+                let allowed = match expect.is_some_and(|digest| digest != plan.digest) {
+                    true => Err(unexpected()),
+                    false => gate::check(&self.planner, stack, &plan, &body, &mandate).await,
+                };
+                if let Err(error) = allowed {
+                    // It stays pending, for a person to look at.
+                    store.insert_plan(&plan, &body, PlanState::Open).await?;
+                    run.update(|apply, _| apply.plan = Some(plan.id));
+                    return Err(error.with(|failure| failure.plan = Some(plan.id)));
+                }
+                (plan, body)
+            }
+        };
+        let lives = match is_fresh && began.elapsed() < JUST_PLANNED {
+            true => preflight::as_planned(&body.steps),
+            false => preflight::check(&session, store, stack, &plan, &body.steps).await?,
+        };
+        let (inventory, holds) = tokio::try_join!(store.inventory(stack), store.holds(Some(&stack.name)))?;
+        let was_partial = store
+            .revision(&stack.name, stack.revision)
+            .await?
+            .is_some_and(|revision| revision.outcome == RevisionOutcome::Partial);
+        store
+            .start_apply(&Apply { plan: Some(plan.id), ..run.apply() }, &plan, is_fresh.then_some(&body), idempotency)
+            .await?;
+        run.update(|apply, progress| (apply.plan, *progress) = (Some(plan.id), Progress::pending(&body.steps)));
+
+        let touched = body.steps.iter().filter(|step| step.write.touches_cluster()).map(|step| step.object.key());
+        let pause = self.planner.monitor.pause(&plan.cluster, touched.collect());
+        let brief = session.as_service();
+        session.patience = PATIENCE;
+        let (ledger, in_doubt, deadline) = (Mutex::default(), Mutex::default(), Instant::now() + timeout);
+        let execution = Execution {
+            store,
+            session: &session,
+            stack,
+            inventory: &inventory,
+            holds: &holds,
+            plan: &plan,
+            body: &body,
+            lives: &lives,
+            run,
+            wait,
+            deadline,
+            ledger,
+            in_doubt,
+        };
+        let halt = execution.run().await.err();
+        let (mut ledger, in_doubt) = (execution.ledger.into_inner(), execution.in_doubt.into_inner());
+
+        let (mut apply, mut progress) = run.read(|apply, progress| (apply.clone(), progress.clone()));
+        let doubtful: Vec<_> = in_doubt.iter().filter_map(|index| Some((*index, body.steps.get(*index)?))).collect();
+        // If the cluster cannot say now, the next plan asks again.
+        let _ =
+            recover::inspect((&brief, store), (&stack.name, &inventory), &doubtful, &mut ledger, &mut progress).await;
+        let complete = doubtful.is_empty() && progress.results.iter().all(|result| result.outcome == Outcome::Done);
+        progress.skip_the_rest();
+        (apply.status, apply.error) =
+            match halt {
+                None => (ApplyStatus::Succeeded, None),
+                Some(Halt::Cancelled) => (ApplyStatus::Interrupted, Some(cancelled())),
+                Some(Halt::Failed(cause)) => (
+                    ApplyStatus::Failed,
+                    Some(Code::ApplyFailed.because(format!(
+                        "{cause} What was written is recorded, and the next plan shows what remains."
+                    ))),
+                ),
+            };
+        apply.finished_at = Some(Time::now());
+        let entry = AuditAction::ApplyEnded.by(&apply.actor, Some(&apply.stack), apply.id).saying(apply.status);
+        let commit = ledger.commit(&plan, complete, complete && was_partial && plan.whole);
+        let committed =
+            store.commit_apply(&mut apply, &progress, !doubtful.is_empty(), Some(commit), Some(entry)).await;
+        let stacks: Vec<_> = committed.iter().flatten().chain([&stack.name]).cloned().collect();
+        if let Err(error) = pause.resume(&stacks, if committed.is_ok() { ledger.written } else { Vec::new() }).await {
+            tracing::warn!(%error, "drift could not be brought up to date after an apply");
+        }
+        committed?;
+        METRICS
+            .applies
+            .get_or_create(&[("cluster", plan.cluster.to_string()), ("status", apply.status.to_string())])
+            .inc();
+        tracing::info!(apply = %apply.id, stack = %apply.stack, status = %apply.status, changes = plan.summary.changes(), "apply ended");
+        run.update(|stored, stored_progress| (*stored, *stored_progress) = (apply, progress));
+        Ok(())
+    }
+}
+
+fn cancelled() -> Error {
+    Code::ApplyFailed.because("The apply was cancelled, or kubeplan was stopped. What was written is recorded, and the next plan shows what remains.")
+}

@@ -1,0 +1,106 @@
+//! The staleness test before the first write.
+
+use std::collections::HashSet;
+
+use super::stale::Check;
+use crate::{
+    cluster::{Head, Live, Lookup, Session},
+    model::{Action, Code, Plan, PlanStep, Result, Stack, Staleness, Write},
+    object::{ObjectRef, kinds},
+    plan::Contents,
+    store::Store,
+};
+
+/// Each step's object as the plan saw it.
+pub fn as_planned(steps: &[PlanStep]) -> Vec<Option<Live>> {
+    steps.iter().map(|step| step.live.as_ref().and_then(Live::stored)).collect()
+}
+
+pub fn new_namespaces(steps: &[PlanStep]) -> HashSet<&str> {
+    let makes = |step: &&PlanStep| step.object.is(kinds::NAMESPACE) && step.action == Action::Create;
+    steps.iter().filter(makes).map(|step| step.object.name.as_str()).collect()
+}
+
+/// Each step's object as it is now, unless the plan no longer holds.
+pub async fn check(
+    session: &Session,
+    store: &Store,
+    stack: &Stack,
+    plan: &Plan,
+    steps: &[PlanStep],
+) -> Result<Vec<Option<Live>>> {
+    let mut lives = as_planned(steps);
+    let unmade = new_namespaces(steps);
+    // What goes with a CRD that is replaced is planned as absent, and is still there.
+    let replaces_crd = steps.iter().any(|step| step.object.is(kinds::CRD) && step.action == Action::Replace);
+    let may_exist = |step: &PlanStep| {
+        let is_in_unmade = step.object.namespace.as_deref().is_some_and(|namespace| unmade.contains(namespace));
+        step.write.touches_cluster() && !is_in_unmade && !(replaces_crd && step.live.is_none() && step.held.is_some())
+    };
+    let checked: Vec<_> = steps.iter().zip(&mut lives).filter(|(step, _)| may_exist(step)).collect();
+    fn lookup<'l>(step: &'l PlanStep, stack: &'l Stack) -> Lookup<'l> {
+        Lookup { object: &step.object, plural: &step.plural, stack: step.held.map(|_| &stack.name) }
+    }
+    let lookups: Vec<_> = checked.iter().map(|(step, _)| lookup(step, stack)).collect();
+    let (cluster, heads) =
+        tokio::join!(session.confirm_cluster(plan.cluster_uid.as_deref()), session.read::<Head>(&lookups, steps.len()));
+    cluster?;
+    let mut moved = Vec::new();
+    for ((step, planned), head) in checked.into_iter().zip(heads?) {
+        if head?.map(|head| head.resource_version).as_ref() != planned.as_ref().map(|live| &live.head.resource_version)
+        {
+            moved.push((step, planned));
+        }
+    }
+    let lookups: Vec<_> = moved.iter().map(|(step, _)| lookup(step, stack)).collect();
+    let (us, mut changed) = (&stack.name.manager(), Vec::new());
+    for ((step, slot), live) in
+        moved.into_iter().zip(session.read::<Live>(&lookups, store.inventory(stack).await?.objects.len()).await?)
+    {
+        let known = std::mem::replace(slot, live?).map(|live| live.body.unpack());
+        let check = Check { step, us, sensitive: &stack.settings.sensitive, may_have_written: false };
+        changed.extend(check.between(known.as_ref(), slot.as_ref().map(|live| live.body.unpack()).as_ref()));
+    }
+    changed.extend(changed_hands(store, plan, steps).await?);
+    for step in steps {
+        changed.extend(must_stay(session, store, plan, steps, step).await?);
+    }
+    match changed.is_empty() {
+        true => Ok(lives),
+        false => Err(Code::StalePlan
+            .because("The cluster has changed since the plan was made, so nothing was written. Plan again.")
+            .with(|failure| failure.changed = changed)),
+    }
+}
+
+fn staleness(object: &ObjectRef, message: String) -> Staleness {
+    Staleness { object: object.clone(), message, paths: Vec::new() }
+}
+
+async fn changed_hands(store: &Store, plan: &Plan, steps: &[PlanStep]) -> Result<Vec<Staleness>> {
+    let entering: Vec<_> =
+        steps.iter().filter(|step| step.held.is_none()).map(|step| (step.object.key(), step)).collect();
+    let holders = store.holders(&plan.cluster, &entering.iter().map(|(key, _)| key).collect::<Vec<_>>()).await?;
+    let changed = entering.iter().filter(|(key, step)| holders.get(key) != step.moved_from.as_ref());
+    Ok(changed.map(|(_, step)| staleness(&step.object, "has entered or left another stack".to_owned())).collect())
+}
+
+/// The release rules again, for a Namespace or a CRD that is about to be deleted.
+pub async fn must_stay(
+    session: &Session,
+    store: &Store,
+    plan: &Plan,
+    steps: &[PlanStep],
+    step: &PlanStep,
+) -> Result<Option<Staleness>> {
+    let (Write::Delete, Some(live)) = (&step.write, &step.live) else { return Ok(None) };
+    let Some(contents) = Contents::of(session, store, &step.object, live).await? else { return Ok(None) };
+    let goes: HashSet<_> = steps
+        .iter()
+        .filter(|step| matches!(step.write, Write::Delete | Write::Forget))
+        .map(|step| step.object.key())
+        .collect();
+    Ok(contents
+        .reason_to_stay(&plan.stack, |key| goes.contains(key))
+        .map(|reason| staleness(&step.object, format!("must now stay: {reason}"))))
+}

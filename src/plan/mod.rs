@@ -1,0 +1,105 @@
+//! Planning: gather, then decide without I/O. It never writes to the cluster.
+
+mod change;
+mod containers;
+mod decide;
+mod effects;
+mod forecast;
+mod kinds;
+mod look;
+mod losses;
+mod planner;
+mod prepare;
+mod refusal;
+mod removal;
+mod resolve;
+mod source;
+mod submitted;
+mod work;
+
+use std::{collections::HashSet, sync::Arc};
+
+pub use containers::Contents;
+pub use planner::{Planner, Policy, Request};
+pub use refusal::describe as describe_refusal;
+pub use source::{Source, only_match};
+
+use crate::{
+    cluster::{Discovery, Resource, Session},
+    manifest::{Document, Finding},
+    model::{Digest, Held, Hold, Inventory, PlanStep, Requirement, Stack, Warning},
+    object::{ObjectKey, ObjectRef, StackName},
+    store::Store,
+};
+
+/// What every part of one plan works from.
+struct Context<'c> {
+    store: &'c Store,
+    policy: &'c Policy,
+    session: &'c Session,
+    stack: &'c Stack,
+    /// The stack's field manager.
+    us: String,
+    inventory: Arc<Inventory>,
+    holds: Vec<Hold>,
+    discovery: Arc<Discovery>,
+    refresh: bool,
+    revert: bool,
+    /// The other stacks that the caller may take objects from.
+    reachable: &'c (dyn Fn(&StackName) -> bool + Sync),
+}
+
+/// A submitted object whose kind is known.
+struct Item {
+    document: Document,
+    key: ObjectKey,
+    resource: Resource,
+    digest: Digest,
+    held: Option<Arc<Held>>,
+}
+
+impl Item {
+    fn object(&self) -> &ObjectRef {
+        &self.document.object
+    }
+
+    fn has_same_manifest(&self) -> bool {
+        self.held.as_ref().is_some_and(|held| held.manifest == self.digest)
+    }
+}
+
+/// A plan, or part of one, in the making.
+#[derive(Default)]
+struct Draft {
+    steps: Vec<PlanStep>,
+    requires: Vec<Requirement>,
+    warnings: Vec<Warning>,
+    findings: Vec<Finding>,
+    terminating: Vec<ObjectRef>,
+}
+
+impl Draft {
+    fn absorb(&mut self, other: Self) {
+        self.steps.extend(other.steps);
+        self.requires.extend(other.requires);
+        self.warnings.extend(other.warnings);
+        self.findings.extend(other.findings);
+        self.terminating.extend(other.terminating);
+    }
+
+    fn require(&mut self, consent: crate::model::Consent, object: &ObjectRef, message: impl Into<String>) {
+        self.requires.push(Requirement { consent, object: Some(object.clone()), message: message.into() });
+    }
+}
+
+type Keys = HashSet<ObjectKey>;
+
+/// Up to ten of them by name, and how many more there are.
+fn some_of(names: impl IntoIterator<Item = impl ToString>) -> String {
+    let mut names = names.into_iter();
+    let shown: Vec<String> = names.by_ref().take(10).map(|name| name.to_string()).collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

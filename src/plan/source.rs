@@ -1,0 +1,76 @@
+//! Where a plan's manifests come from.
+
+use super::Keys;
+use crate::{
+    manifest::{Document, Submission},
+    model::{Code, Inventory, Result, RevisionOutcome, Stack},
+    object::ObjectRef,
+    store::Store,
+};
+
+pub enum Source {
+    Submission(Submission),
+    /// The manifests of a revision again: of all objects, or of those that `targets` name.
+    Revision {
+        number: u32,
+        targets: Vec<String>,
+    },
+    Destroy,
+}
+
+impl Source {
+    /// The manifests and, if the plan is for some objects only, which.
+    pub(super) async fn load(
+        self,
+        store: &Store,
+        stack: &Stack,
+        current: &Inventory,
+    ) -> Result<(Submission, Option<Keys>)> {
+        let (number, targets) = match self {
+            Self::Submission(submission) => return Ok((submission, None)),
+            Self::Destroy => return Ok((Submission::default(), None)),
+            Self::Revision { number, targets } => (number, targets),
+        };
+        let missing = || {
+            format!("The stack {} has no revision {number}. GET its /revisions for those that are kept.", stack.name)
+        };
+        let revision = store.revision(&stack.name, number).await?.ok_or_else(|| Code::NotFound.because(missing()))?;
+        if revision.outcome == RevisionOutcome::Partial {
+            let detail = format!(
+                "Revision {number} is what a failed apply left behind. Name a complete one, or send the manifests."
+            );
+            return Err(Code::BadRequest.because(detail));
+        }
+        let then = store.inventory_at(&stack.name, number).await?;
+        let scope = (!targets.is_empty())
+            .then(|| targets.iter().map(|target| find(target, [&then, current])).collect::<Result<Keys>>());
+        let scope = scope.transpose()?;
+        let mut held: Vec<_> =
+            then.objects.iter().filter(|(key, _)| scope.as_ref().is_none_or(|scope| scope.contains(key))).collect();
+        held.sort_unstable_by_key(|(key, _)| *key);
+        let bodies = store.bodies(held.iter().map(|(_, held)| held.manifest).collect::<Vec<_>>()).await?;
+        let documents = held
+            .into_iter()
+            .map(|(_, held)| Ok(Document::stored(held.object.clone(), bodies.get(&held.manifest)?.clone())));
+        Ok((Submission { documents: documents.collect::<Result<_>>()?, ..Submission::default() }, scope))
+    }
+}
+
+fn find(target: &str, inventories: [&Inventory; 2]) -> Result<crate::object::ObjectKey> {
+    let objects = inventories.into_iter().flat_map(|inventory| inventory.objects.values()).map(|held| &held.object);
+    Ok(only_match(target, objects)?.key())
+}
+
+/// The one object that `Kind/name` or `Kind/namespace/name` means.
+pub fn only_match<'o>(target: &str, objects: impl Iterator<Item = &'o ObjectRef>) -> Result<&'o ObjectRef> {
+    let mut matches = objects.filter(|object| object.is_named(target));
+    let unknown = || format!("The stack holds no object {target}. Name one as Kind/namespace/name, or Kind/name.");
+    let first = matches.next().ok_or_else(|| Code::NotFound.because(unknown()))?;
+    match matches.find(|other| other.key() != first.key()) {
+        Some(other) => Err(Code::BadRequest.because(format!(
+            "{target} could be {first} ({}) or {other} ({}). Write it as Kind.group/namespace/name.",
+            first.api_version, other.api_version
+        ))),
+        None => Ok(first),
+    }
+}
