@@ -1,3 +1,7 @@
-fn main() {
-    println!("Hello, world!");
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[tokio::main]
+async fn main() -> std::process::ExitCode {
+    kubeplan::cli::run().await
 }

@@ -137,7 +137,7 @@ impl Applier {
                     ))),
                 ),
             };
-        apply.finished_at = Some(Time::now());
+        (apply.finished_at, apply.revision) = (Some(Time::now()), Some(stack.revision));
         let entry = AuditAction::ApplyEnded.by(&apply.actor, Some(&apply.stack), apply.id).saying(apply.status);
         let commit = ledger.commit(&plan, complete, complete && was_partial && plan.whole);
         let committed =

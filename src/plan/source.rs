@@ -10,9 +10,9 @@ use crate::{
 
 pub enum Source {
     Submission(Submission),
-    /// The manifests of a revision again: of all objects, or of those that `targets` name.
+    /// The manifests of a revision again, by default the current one: of all objects, or of those that `targets` name.
     Revision {
-        number: u32,
+        number: Option<u32>,
         targets: Vec<String>,
     },
     Destroy,
@@ -29,7 +29,7 @@ impl Source {
         let (number, targets) = match self {
             Self::Submission(submission) => return Ok((submission, None)),
             Self::Destroy => return Ok((Submission::default(), None)),
-            Self::Revision { number, targets } => (number, targets),
+            Self::Revision { number, targets } => (number.unwrap_or(stack.revision), targets),
         };
         let missing = || {
             format!("The stack {} has no revision {number}. GET its /revisions for those that are kept.", stack.name)

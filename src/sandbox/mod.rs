@@ -126,9 +126,7 @@ impl Sandbox {
 
     /// An HTTP client that trusts the API server, and nothing else. It sends no token.
     pub fn client(&self) -> Result<reqwest::ClientBuilder> {
-        // This fails only if a provider is installed already.
-        #[expect(deprecated, reason = "kube uses ring, and rustls must be built with one provider only")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        crate::crypto::install_provider();
         let authority = reqwest::Certificate::from_pem(self.certificate_authority().as_bytes())?;
         Ok(reqwest::Client::builder().no_proxy().tls_certs_only([authority]))
     }

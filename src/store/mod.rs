@@ -164,3 +164,10 @@ impl From<sqlx::Error> for Error {
         }
     }
 }
+
+impl Window {
+    /// One more than was asked for, which shows whether another page follows.
+    pub fn peeking(&self) -> Self {
+        Self { cursor: self.cursor.clone(), limit: self.limit.saturating_add(1) }
+    }
+}

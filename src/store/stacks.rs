@@ -35,6 +35,13 @@ impl Store {
         Ok(sqlx::query("SELECT * FROM stacks ORDER BY name").try_map(stack).fetch_all(&self.reader).await?)
     }
 
+    pub async fn drifted_stacks_that_heal(&self) -> Result<Vec<Stack>> {
+        let rows = sqlx::query(
+            "SELECT * FROM stacks WHERE settings LIKE '%\"selfHeal\"%' AND name IN (SELECT stack FROM drift)",
+        );
+        Ok(rows.try_map(stack).fetch_all(&self.reader).await?)
+    }
+
     /// Stores new settings if those of `stack` are still the latest, and says whether they were.
     pub async fn save_settings(&self, stack: &Stack, settings: &Settings, entry: AuditEntry) -> Result<bool> {
         let mut transaction = self.begin().await?;

@@ -1,0 +1,114 @@
+//! The service's configuration file. Flags and the environment override it.
+
+use std::{
+    collections::BTreeMap,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Context;
+use serde::Deserialize;
+
+use crate::{
+    auth::IssuerConfig,
+    cluster::Source,
+    manifest,
+    model::Period,
+    object::{ClusterName, ManagerList},
+    store::Retention,
+};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub listen: SocketAddr,
+    pub data_dir: PathBuf,
+    /// The address under which people reach the service, for links.
+    pub public_url: Option<String>,
+    /// The data key, if it is not to be kept in the data directory.
+    pub key_file: Option<PathBuf>,
+    pub tls: Option<Tls>,
+    /// Origins whose pages may call the API.
+    pub cors_origins: Vec<String>,
+    /// With none, there is the cluster `default`, from the usual kubeconfig.
+    pub clusters: BTreeMap<ClusterName, Source>,
+    pub oidc: Vec<IssuerConfig>,
+    pub plan: Planning,
+    pub limits: Limits,
+    pub retention: Retention,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    pub cert_file: PathBuf,
+    pub key_file: PathBuf,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Planning {
+    /// Where objects of a Namespace that does not exist yet are checked.
+    pub stand_in_namespace: String,
+    /// How long a plan can be applied.
+    pub lifetime: Period,
+    pub by_hand: ManagerList,
+    pub deployers: ManagerList,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub body_bytes: usize,
+    pub objects: usize,
+    /// Plans and applies that are running or waiting.
+    pub concurrent_work: usize,
+    /// The submissions of all of those together.
+    pub buffered_bytes: usize,
+    /// For any request but an apply, which has its own `timeout`.
+    pub request_timeout: Period,
+    /// How long running applies may go on after SIGTERM.
+    pub shutdown_grace: Period,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let (public_url, key_file, tls, cors_origins, clusters, oidc, plan, limits, retention) = Default::default();
+        let (listen, data_dir) = (SocketAddr::from(([127, 0, 0, 1], 8080)), "kubeplan-data".into());
+        Self { listen, data_dir, public_url, key_file, tls, cors_origins, clusters, oidc, plan, limits, retention }
+    }
+}
+
+impl Default for Planning {
+    fn default() -> Self {
+        Self {
+            stand_in_namespace: "default".to_owned(),
+            lifetime: Period::days(7),
+            by_hand: ManagerList::by_hand(),
+            deployers: ManagerList::deployers(),
+        }
+    }
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let manifest::Limits { bytes, objects } = manifest::Limits::default();
+        let (request_timeout, shutdown_grace) = (Period::seconds(600), Period::seconds(20));
+        Self {
+            body_bytes: bytes,
+            objects,
+            concurrent_work: 256,
+            buffered_bytes: 2 * bytes,
+            request_timeout,
+            shutdown_grace,
+        }
+    }
+}
+
+impl Config {
+    pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(file) = file else { return Ok(Self::default()) };
+        let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+        toml::from_str(&text).with_context(|| format!("{} is not a valid configuration", file.display()))
+    }
+}

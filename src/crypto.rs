@@ -1,0 +1,14 @@
+//! The one cryptography provider of the process.
+
+use std::sync::Arc;
+
+use rustls::crypto::CryptoProvider;
+
+/// Makes ring the default, which kube and reqwest need before they build a client.
+#[expect(deprecated, reason = "kube uses ring, and rustls must be built with one provider only")]
+pub fn install_provider() -> Arc<CryptoProvider> {
+    let provider = rustls::crypto::ring::default_provider();
+    // This fails only if a provider is installed already.
+    let _ = provider.clone().install_default();
+    provider.into()
+}

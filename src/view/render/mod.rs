@@ -1,0 +1,13 @@
+//! Text and Markdown. Everything is first laid out as [`Line`]s, which any front end can colour.
+
+mod history;
+mod lines;
+mod markdown;
+mod plan;
+mod problem;
+
+pub use history::{apply, drift, drift_events, drifted, more, object_changes, revisions};
+pub use lines::{Line, Tone, field, plain, yaml};
+pub use markdown::{DEFAULT_LIMIT, fenced, plan as plan_markdown};
+pub use plan::{Block, blocks, plan, summary};
+pub use problem::problem;
