@@ -2,6 +2,7 @@
 //! `support` explains how to write one.
 
 mod cases;
+mod docs;
 mod plans;
 mod sandbox;
 mod seeded;
