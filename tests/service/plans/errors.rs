@@ -22,6 +22,7 @@ spec:
   ports:
     - name: http
       port: 70000
+      targetPort: http
 ";
 
 const OTHERS: &str = "\
