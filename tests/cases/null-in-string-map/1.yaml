@@ -1,0 +1,12 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: case-null-in-string-map}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: settings
+  namespace: case-null-in-string-map
+  labels: {x: null}
+  annotations: {y: '1'}
+data: {a: null, b: '1'}

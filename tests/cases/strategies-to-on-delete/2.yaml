@@ -1,0 +1,48 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: case-strategies-to-on-delete}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata: {name: a, namespace: case-strategies-to-on-delete}
+spec:
+  serviceName: a
+  replicas: 0
+  updateStrategy: {type: OnDelete}
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - {name: main, image: 'registry.example/web:1'}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata: {name: b, namespace: case-strategies-to-on-delete}
+spec:
+  updateStrategy: {type: OnDelete}
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - {name: main, image: 'registry.example/web:2'}
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: c, namespace: case-strategies-to-on-delete}
+spec:
+  schedule: 0 0 1 1 *
+  jobTemplate:
+    spec:
+      template:
+        metadata:
+          labels: {app: web}
+        spec:
+          containers:
+          - {name: main, image: 'registry.example/web:1'}
+          restartPolicy: Never
