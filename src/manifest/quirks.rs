@@ -216,12 +216,28 @@ pub fn orphans_on_replace(object: &ObjectRef, request: &Value, live: &Value) -> 
     object.is(STATEFUL_SET) && selector(request) == selector(live)
 }
 
-/// With this policy, fewer replicas mean fewer claims. [statefulset-scaled-down]
-pub fn drops_claims_on_scale_down(object: &ObjectRef, live: &Value, forecast: &Value) -> bool {
-    object.is(STATEFUL_SET)
-        && forecast["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
-        && !is_blank(&forecast["spec"]["volumeClaimTemplates"])
-        && forecast["spec"]["replicas"].as_i64() < live["spec"]["replicas"].as_i64()
+/// With `whenScaled: Delete`, an ordinal that goes takes its claims along. They are named by runs,
+/// as in `data-db-1 to data-db-4`. [statefulset-scaled-down]
+pub fn claims_lost_by_scaling(object: &ObjectRef, live: &Value, forecast: &Value) -> Vec<String> {
+    if !object.is(STATEFUL_SET) || forecast["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"] != "Delete" {
+        return Vec::new();
+    }
+    let [old, new] = [live, forecast].map(|set| {
+        let start = set["spec"]["ordinals"]["start"].as_i64().unwrap_or(0);
+        start..start.saturating_add(set["spec"]["replicas"].as_i64().unwrap_or(1))
+    });
+    let lost = [old.start..old.end.min(new.start), old.start.max(new.end)..old.end];
+    let mut runs = Vec::new();
+    for template in forecast["spec"]["volumeClaimTemplates"].as_array().into_iter().flatten() {
+        let claim = |ordinal| {
+            format!("{}-{}-{ordinal}", template["metadata"]["name"].as_str().unwrap_or_default(), object.name)
+        };
+        runs.extend(lost.iter().filter(|run| !run.is_empty()).map(|run| match run.end - 1 {
+            last if last == run.start => claim(last),
+            last => format!("{} to {}", claim(run.start), claim(last)),
+        }));
+    }
+    runs
 }
 
 fn is_requested(value: &Value) -> bool {

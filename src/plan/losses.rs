@@ -122,12 +122,10 @@ impl Context<'_> {
     async fn lost_by_change(&self, step: &PlanStep, live: &Packed) -> Result<Option<String>> {
         let object = &step.object;
         let Some(forecast) = step.forecast.as_ref().filter(|_| !step.fields.is_empty()) else { return Ok(None) };
-        if object.is(kinds::STATEFUL_SET)
-            && quirks::drops_claims_on_scale_down(object, &live.unpack(), &forecast.unpack())
-        {
-            return Ok(Some(format!(
-                "Scaling {object} down deletes the claims of the replicas that go, with the data there."
-            )));
+        if object.is(kinds::STATEFUL_SET) {
+            let claims = quirks::claims_lost_by_scaling(object, &live.unpack(), &forecast.unpack());
+            let loss = format!("Scaling {object} deletes the claims {}, with the data there.", some_of(&claims));
+            return Ok((!claims.is_empty()).then_some(loss));
         }
         let may_narrow = |field: &crate::model::PlannedField| {
             let path = &field.change.path;
