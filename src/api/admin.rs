@@ -46,7 +46,7 @@ pub async fn revoke_token(State(service): State<App>, caller: Caller, Path(name)
 
 /// Get the caller's own name and rights
 #[utoipa::path(get, path = "/v1/whoami", tag = "administration", responses((status = 200, description = "The caller", body = Identity)))]
-pub async fn get_identity(Caller { actor, rights }: Caller) -> Json<Identity> {
+pub async fn get_identity(Caller { actor, rights, .. }: Caller) -> Json<Identity> {
     Json(Identity { name: actor.name, via: actor.via, rights })
 }
 

@@ -28,6 +28,8 @@ use crate::{
     view::{ApplyEventView, ApplyView, Page, render},
 };
 
+const LONGEST_WAIT: Period = Period::seconds(6 * 3600);
+
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct ApplyQuery {
@@ -48,6 +50,10 @@ impl ApplyQuery {
         let detached = preferences
             .flat_map(|list| list.split([',', ';']))
             .any(|preference| preference.trim().eq_ignore_ascii_case("respond-async"));
+        if self.timeout > Some(LONGEST_WAIT) {
+            return Err(Code::BadRequest
+                .because(format!("timeout is at most {LONGEST_WAIT}, since the stack is locked meanwhile.")));
+        }
         let (allow, defaults) = (allow.map(str::parse).collect::<Result<_>>()?, ApplyOptions::default());
         Ok(ApplyOptions {
             allow,

@@ -59,7 +59,7 @@ impl Applier {
             order;
         let store = self.store();
         self.settle(&stack.name, &session).await?;
-        let stack = &store.stack(&stack.name).await?.unwrap_or_else(|| Stack::new(stack.name));
+        let stack = &gate::still_allowed(store, stack, &mandate).await?;
         let (began, is_fresh) = (Instant::now(), matches!(subject, Subject::Fresh { .. }));
         let (plan, body) = match subject {
             Subject::Stored(id) => self.checked_plan(id, stack, &mandate).await?,
@@ -84,7 +84,7 @@ impl Applier {
         };
         let lives = match is_fresh && began.elapsed() < JUST_PLANNED {
             true => preflight::as_planned(&body.steps),
-            false => preflight::check(&session, store, stack, &plan, &body.steps).await?,
+            false => preflight::check(&session, store, stack, &plan, &body).await?,
         };
         let (inventory, holds) = tokio::try_join!(store.inventory(stack), store.holds(Some(&stack.name)))?;
         let was_partial = store
@@ -96,8 +96,7 @@ impl Applier {
             .await?;
         run.update(|apply, progress| (apply.plan, *progress) = (Some(plan.id), Progress::pending(&body.steps)));
 
-        let touched = body.steps.iter().filter(|step| step.write.touches_cluster()).map(|step| step.object.key());
-        let pause = self.planner.monitor.pause(&plan.cluster, touched.collect());
+        let pause = self.planner.monitor.pause(&plan.cluster);
         let brief = session.as_service();
         session.patience = PATIENCE;
         let (ledger, in_doubt, deadline) = (Mutex::default(), Mutex::default(), Instant::now() + timeout);
@@ -110,13 +109,16 @@ impl Applier {
             plan: &plan,
             body: &body,
             lives: &lives,
+            pause: &pause,
             run,
             wait,
             deadline,
             ledger,
             in_doubt,
         };
-        let halt = execution.run().await.err();
+        // Even after a panic, what was written is recorded and the monitor goes on.
+        let ended = std::panic::AssertUnwindSafe(execution.run()).catch_unwind().await;
+        let halt = ended.unwrap_or_else(|_| Err(Halt::Failed(Error::internal("an apply panicked").to_string()))).err();
         let (mut ledger, in_doubt) = (execution.ledger.into_inner(), execution.in_doubt.into_inner());
 
         let (mut apply, mut progress) = run.read(|apply, progress| (apply.clone(), progress.clone()));

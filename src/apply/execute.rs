@@ -22,6 +22,7 @@ use super::{
 };
 use crate::{
     cluster::{Backoff, CONCURRENCY, Head, Live, Lookup, Session},
+    drift::Pause,
     model::{Action, Hold, Inventory, ObjectResult, Outcome, Plan, PlanBody, PlanStep, Stack, Wave, Write},
     object::{ObjectRef, kinds},
     store::Store,
@@ -40,6 +41,7 @@ pub struct Execution<'e> {
     pub body: &'e PlanBody,
     /// Each step's object before its write.
     pub lives: &'e [Option<Live>],
+    pub pause: &'e Pause,
     pub run: &'e Run,
     pub wait: bool,
     /// For all waiting together.
@@ -113,6 +115,16 @@ impl Execution<'_> {
 
     /// A failure lets the rest of its tier go on, unless the cluster is down.
     async fn carry_out(&self, steps: &[Numbered<'_>]) -> Result<(), Halt> {
+        // A hold may have been placed since the apply began.
+        let holds = self.store.holds(Some(&self.stack.name)).await.map_err(|error| Halt::Failed(error.to_string()))?;
+        if let Some((hold, step)) =
+            holds.iter().find_map(|hold| Some((hold, steps.iter().find(|(_, step)| hold.covers(&step.object))?.1)))
+        {
+            return Err(Halt::Failed(format!("{} is now {}.", step.object, hold.describe())));
+        }
+        self.pause.extend(
+            steps.iter().filter(|(_, step)| step.write.touches_cluster()).map(|(_, step)| step.object.key()).collect(),
+        );
         let (us, new_namespaces, stop) =
             (self.stack.name.manager(), preflight::new_namespaces(&self.body.steps), self.run.cancelled.child_token());
         let work: Vec<_> = steps
@@ -236,9 +248,9 @@ impl Execution<'_> {
             () = self.run.cancelled.cancelled() => return Err(Halt::Cancelled),
         };
         let unready = waiter.unready().await;
-        let Some((first, why)) = unready.first() else { return Ok(()) };
+        let Some((first, _)) = unready.first() else { return Ok(()) };
         let summary = format!(
-            "{} {}. {why}",
+            "{} {}; its result says why.",
             first.object,
             if is_late { "was not ready in time" } else { "will not become ready" }
         );

@@ -5,9 +5,10 @@ use std::{str::FromStr, sync::Arc};
 use strum::VariantNames;
 
 use crate::{
-    model::{Action, Code, Consent, Error, Plan, PlanBody, PlanStatus, Requirement, Result, Stack},
+    model::{Action, Code, Consent, Error, Name, Plan, PlanBody, PlanStatus, Requirement, Result, Stack},
     object::StackName,
     plan::Planner,
+    store::Store,
 };
 
 /// A consent that a request gives: for all objects, or for one.
@@ -49,10 +50,29 @@ impl Grant {
 #[derive(Clone)]
 pub struct Mandate {
     pub grants: Vec<Grant>,
+    /// The stored token that it came with, which must still stand when its turn comes.
+    pub token: Option<Name>,
     /// It only restores the current revision: that needs no approval, and may only create and update.
     pub heals: bool,
     /// The other stacks that objects may be taken from.
     pub reachable: Arc<dyn Fn(&StackName) -> bool + Send + Sync>,
+}
+
+/// The stack as it is when the apply's turn has come, unless it or the token went meanwhile.
+pub(super) async fn still_allowed(store: &Store, admitted: Stack, mandate: &Mandate) -> Result<Stack> {
+    if let Some(name) = &mandate.token
+        && !store.token(name).await?.is_some_and(|token| token.is_valid())
+    {
+        return Err(
+            Code::Unauthenticated.because(format!("The token {name} was revoked, or expired, while the apply waited."))
+        );
+    }
+    let existed = admitted.cluster.is_some() || admitted.settings_version > 0;
+    match store.stack(&admitted.name).await? {
+        Some(stack) if !existed || stack.created_at == admitted.created_at => Ok(stack),
+        None if !existed => Ok(admitted),
+        _ => Err(Code::StalePlan.because("The stack was forgotten while the apply waited.")),
+    }
 }
 
 pub(super) fn check_status(plan: &Plan, status: PlanStatus) -> Result<()> {

@@ -14,7 +14,7 @@ pub struct Ledger {
     entries: Vec<Entry>,
     removed: Vec<ObjectKey>,
     actions: Vec<Action>,
-    /// The objects as the server returned them.
+    /// The objects as the server returned them from a write. The monitor reads the others itself.
     pub written: Vec<(ObjectKey, Live)>,
     /// The stamps of the CRDs that this apply wrote, by name.
     schemas: HashMap<String, String>,
@@ -45,7 +45,7 @@ impl Ledger {
             basis: is_certain.then(|| self.basis(step)),
         };
         self.entries.push(Entry { held: Arc::new(held), bodies: Some((step.manifest.clone(), live.body.clone())) });
-        self.written.push((step.object.key(), live));
+        self.written.extend(is_certain.then(|| (step.object.key(), live)));
         self.actions.push(step.action);
     }
 

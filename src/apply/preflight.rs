@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use super::stale::Check;
 use crate::{
     cluster::{Head, Live, Lookup, Session},
-    model::{Action, Code, Plan, PlanStep, Result, Stack, Staleness, Write},
+    model::{Action, Code, Consent, Plan, PlanBody, PlanStep, Result, Stack, Staleness, Write},
     object::{ObjectRef, kinds},
-    plan::Contents,
+    plan::{Contents, Losses},
     store::Store,
 };
 
@@ -27,8 +27,9 @@ pub async fn check(
     store: &Store,
     stack: &Stack,
     plan: &Plan,
-    steps: &[PlanStep],
+    body: &PlanBody,
 ) -> Result<Vec<Option<Live>>> {
+    let steps = &body.steps;
     let mut lives = as_planned(steps);
     let unmade = new_namespaces(steps);
     // What goes with a CRD that is replaced is planned as absent, and is still there.
@@ -65,6 +66,15 @@ pub async fn check(
     for step in steps {
         changed.extend(must_stay(session, store, plan, steps, step).await?);
     }
+    let is_unforeseen = |step: &PlanStep| {
+        !body
+            .requires
+            .iter()
+            .any(|required| required.consent == Consent::DeleteData && required.object.as_ref() == Some(&step.object))
+    };
+    for (index, loss) in (Losses { session, store }).find(steps, is_unforeseen).await? {
+        changed.extend(steps.get(index).map(|step| staleness(&step.object, format!("would now lose data. {loss}"))));
+    }
     match changed.is_empty() {
         true => Ok(lives),
         false => Err(Code::StalePlan
@@ -95,11 +105,7 @@ pub async fn must_stay(
 ) -> Result<Option<Staleness>> {
     let (Write::Delete, Some(live)) = (&step.write, &step.live) else { return Ok(None) };
     let Some(contents) = Contents::of(session, store, &step.object, live).await? else { return Ok(None) };
-    let goes: HashSet<_> = steps
-        .iter()
-        .filter(|step| matches!(step.write, Write::Delete | Write::Forget))
-        .map(|step| step.object.key())
-        .collect();
+    let goes: HashSet<_> = steps.iter().filter(|step| step.is_going()).map(|step| step.object.key()).collect();
     Ok(contents
         .reason_to_stay(&plan.stack, |key| goes.contains(key))
         .map(|reason| staleness(&step.object, format!("must now stay: {reason}"))))

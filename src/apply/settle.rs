@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Applier, ledger::Ledger, recover};
 use crate::{
     cluster::Session,
-    model::{Apply, ApplyStatus, AuditAction, Code, Id, Outcome, Period, Progress, Result, Time},
+    model::{Apply, ApplyStatus, AuditAction, Code, Id, Outcome, Period, Progress, Result, RevisionOutcome, Time},
     object::StackName,
 };
 
@@ -49,7 +49,7 @@ impl Applier {
             let (body, inventory, mut progress) =
                 tokio::try_join!(store.plan_body(id), store.inventory(&stack), self.progress_of(apply.id))?;
             let entry = (apply.status == ApplyStatus::Running).then(|| interrupt(&mut apply));
-            let in_doubt = apply.finished_at.is_some_and(|ended| Time::now() < ended.plus(LAST_LANDING));
+            let may_still_land = apply.finished_at.is_some_and(|ended| Time::now() < ended.plus(LAST_LANDING));
             let was_open = progress.results.iter().any(|result| result.outcome == Outcome::Pending);
 
             let open = body
@@ -59,7 +59,14 @@ impl Applier {
                 .zip(&progress.results)
                 .filter(|(_, result)| result.outcome != Outcome::Done);
             let (open, mut ledger): (Vec<_>, _) = (open.map(|(step, _)| step).collect(), Ledger::default());
-            recover::inspect((session, store), (name, &inventory), &open, &mut ledger, &mut progress).await?;
+            let is_whole =
+                recover::inspect((session, store), (name, &inventory), &open, &mut ledger, &mut progress).await?;
+            // What cannot be read is given up once a later apply has left the stack complete.
+            let is_superseded = store
+                .revision(name, stack.revision)
+                .await?
+                .is_some_and(|latest| latest.apply > apply.id && latest.outcome == RevisionOutcome::Complete);
+            let in_doubt = may_still_land || !is_whole && !is_superseded;
             if ledger.is_empty() && in_doubt && !was_open {
                 continue;
             }
@@ -68,7 +75,7 @@ impl Applier {
                 .commit_apply(&mut apply, &progress, in_doubt, Some(ledger.commit(&stored.plan, false, false)), entry)
                 .await?;
             stacks.push(name.clone());
-            self.planner.monitor.pause(&stored.plan.cluster, Vec::new()).resume(&stacks, ledger.written).await?;
+            self.planner.monitor.pause(&stored.plan.cluster).resume(&stacks, ledger.written).await?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use wildmatch::WildMatch;
 
 use crate::{
-    model::{ActAs, Actor, Code, Result, Rights, Role, Stack},
+    model::{ActAs, Actor, Code, Name, Result, Rights, Role, Stack},
     object::{ClusterName, StackName},
 };
 
@@ -11,6 +11,8 @@ use crate::{
 pub struct Caller {
     pub actor: Actor,
     pub rights: Rights,
+    /// Its stored token; the admin token and OIDC have none.
+    pub token: Option<Name>,
 }
 
 fn is_printable(text: &str) -> bool {
@@ -27,7 +29,7 @@ impl Caller {
             unrestricted: true,
             delegate: false,
         };
-        Self { actor: Actor { name: super::ADMIN.to_owned(), via: None }, rights }
+        Self { actor: Actor { name: super::ADMIN.to_owned(), via: None }, rights, token: None }
     }
 
     pub(super) fn acting_for(self, person: &str) -> Result<Self> {
@@ -122,7 +124,10 @@ impl TryFrom<RightsSpec> for Rights {
                 "Say whose rights it has in the cluster: `actAs` with a user, or `unrestricted` for the service's own."
             }
             _ => {
-                let unrestricted = act_as.is_none() && role > Role::Read;
+                // An admin of everything could make itself such a token anyway.
+                let is_unlimited =
+                    role == Role::Admin && clusters.is_none() && stacks.iter().any(|pattern| pattern == "*");
+                let unrestricted = act_as.is_none() && (is_unlimited || unrestricted && role > Role::Read);
                 return Ok(Self { role, stacks, clusters, act_as, unrestricted, delegate });
             }
         };

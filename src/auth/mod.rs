@@ -10,7 +10,7 @@ pub use oidc::IssuerConfig;
 use subtle::ConstantTimeEq;
 
 use crate::{
-    model::{Actor, Code, Digest, Error, Name, Result, Time, Token},
+    model::{Actor, Code, Digest, Error, Name, Result, Token},
     store::Store,
 };
 
@@ -66,6 +66,10 @@ impl Authenticator {
 }
 
 fn holder_of(token: Option<Token>) -> Option<Caller> {
-    let token = token.filter(|token| token.expires_at.is_none_or(|expiry| expiry > Time::now()))?;
-    Some(Caller { actor: Actor { name: token.name.to_string(), via: None }, rights: token.rights })
+    let token = token.filter(Token::is_valid)?;
+    Some(Caller {
+        actor: Actor { name: token.name.to_string(), via: None },
+        rights: token.rights,
+        token: Some(token.name),
+    })
 }

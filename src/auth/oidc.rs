@@ -142,7 +142,11 @@ impl Issuer {
         if let Some(act_as) = &mut rights.act_as {
             act_as.user = act_as.user.replace("{name}", name);
         }
-        Ok(Caller { actor: Actor { name: name.to_owned(), via: Some(self.config.issuer.clone()) }, rights })
+        Ok(Caller {
+            actor: Actor { name: name.to_owned(), via: Some(self.config.issuer.clone()) },
+            rights,
+            token: None,
+        })
     }
 
     async fn keys(&self, wanted: Option<&str>) -> Result<Arc<Vec<Jwk>>> {

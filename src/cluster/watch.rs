@@ -2,7 +2,10 @@
 
 use std::{io, time::Duration};
 
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -20,6 +23,9 @@ use super::{
 
 /// How long the server keeps one request open.
 const LIFETIME: Duration = Duration::from_secs(300);
+
+/// The server sends a bookmark every minute, so a watch that is silent for longer may be dead.
+const SILENCE: Duration = Duration::from_secs(75);
 
 pub enum WatchEvent {
     Changed(Live),
@@ -58,7 +64,10 @@ impl Session {
         let resource = resource.clone();
         let events = FramedRead::new(StreamReader::new(bytes), LinesCodec::new())
             .map(move |line| decode(&line.map_err(|error| ClusterError::Unavailable(error.to_string()))?, &resource));
-        Ok(events.take_until(tokio::time::sleep(LIFETIME + Duration::from_secs(30))).boxed())
+        Ok(stream::unfold(events, async |mut events| {
+            Some((tokio::time::timeout(SILENCE, events.next()).await.ok()??, events))
+        })
+        .boxed())
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{ClusterError, Refusal, Resource, session::JSON};
-use crate::object::Packed;
+use crate::object::{Packed, STACK_LABEL, StackName};
 
 /// The part of `ObjectMeta` that kubeplan decides by.
 #[derive(Clone, Deserialize, Message)]
@@ -24,6 +24,8 @@ pub struct Head {
     pub resource_version: String,
     #[prost(int64, tag = "7")]
     pub generation: i64,
+    #[prost(btree_map = "string, string", tag = "11")]
+    labels: BTreeMap<String, String>,
     #[prost(btree_map = "string, string", tag = "12")]
     pub annotations: BTreeMap<String, String>,
     #[prost(message, repeated, tag = "13")]
@@ -46,6 +48,11 @@ pub struct Owner {
 impl Head {
     pub fn namespace(&self) -> Option<&str> {
         Some(self.namespace.as_str()).filter(|namespace| !namespace.is_empty())
+    }
+
+    /// The stack whose label it has, which need not be one that holds it.
+    pub fn labelled_by(&self) -> Option<StackName> {
+        self.labels.get(STACK_LABEL)?.parse().ok()
     }
 
     /// Changes whenever the object's spec does.

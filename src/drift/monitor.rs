@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+use parking_lot::Mutex;
+
 use super::{
     Known, Sight,
     state::ordinal,
@@ -30,7 +32,7 @@ pub struct Monitor {
 #[must_use]
 pub struct Pause {
     tracker: Option<Arc<Tracker>>,
-    keys: Vec<ObjectKey>,
+    keys: Mutex<Vec<ObjectKey>>,
 }
 
 impl Monitor {
@@ -64,7 +66,7 @@ impl Monitor {
 
     /// Takes in a change to a stack's settings or inventory, or that it was forgotten.
     pub async fn follow(&self, stack: &Stack) -> Result<()> {
-        Pause { tracker: self.tracker(stack).cloned(), keys: Vec::new() }
+        Pause { tracker: self.tracker(stack).cloned(), keys: Mutex::default() }
             .resume(std::slice::from_ref(&stack.name), Vec::new())
             .await
     }
@@ -73,12 +75,8 @@ impl Monitor {
         self.trackers.values().for_each(|tracker| *tracker.state.lock() = Default::default());
     }
 
-    pub fn pause(&self, cluster: &ClusterName, keys: Vec<ObjectKey>) -> Pause {
-        let tracker = self.trackers.get(cluster).cloned();
-        if let Some(mut state) = tracker.as_ref().map(|tracker| tracker.state.lock()) {
-            keys.iter().for_each(|key| state.paused.entry(key.clone()).or_default().applies += 1);
-        }
-        Pause { tracker, keys }
+    pub fn pause(&self, cluster: &ClusterName) -> Pause {
+        Pause { tracker: self.trackers.get(cluster).cloned(), keys: Mutex::default() }
     }
 
     /// The latest verdict on each object, where it was reached from this same baseline.
@@ -163,6 +161,14 @@ impl Monitor {
 }
 
 impl Pause {
+    /// Adds objects that are about to be written.
+    pub fn extend(&self, keys: Vec<ObjectKey>) {
+        if let Some(mut state) = self.tracker.as_ref().map(|tracker| tracker.state.lock()) {
+            keys.iter().for_each(|key| state.paused.entry(key.clone()).or_default().applies += 1);
+            self.keys.lock().extend(keys);
+        }
+    }
+
     /// Takes in the new inventories of `stacks`, with the objects as they were written.
     pub async fn resume(self, stacks: &[StackName], written: Vec<(ObjectKey, Live)>) -> Result<()> {
         let Self { tracker: Some(tracker), keys } = self else { return Ok(()) };
@@ -187,7 +193,7 @@ impl Pause {
         let synced = synced.await;
 
         let mut state = tracker.state.lock();
-        for key in keys {
+        for key in keys.into_inner() {
             let Some(mut paused) = state.paused.remove(&key) else { continue };
             paused.applies -= 1;
             if paused.applies > 0 {

@@ -45,6 +45,12 @@ pub struct Rights {
     pub delegate: bool,
 }
 
+impl Token {
+    pub fn is_valid(&self) -> bool {
+        self.expires_at.is_none_or(|expiry| expiry > Time::now())
+    }
+}
+
 /// A token, without its secret.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]

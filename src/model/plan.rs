@@ -5,7 +5,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{Actor, Basis, Digest, Id, Labels, Time};
-use crate::object::{ClusterName, FieldChange, ObjectRef, Packed, Path, Secrecy, StackName};
+use crate::object::{ClusterName, FieldChange, ObjectRef, Packed, Path, Secrecy, StackName, present};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -162,6 +162,13 @@ pub struct PlanStep {
     pub forecast: Option<Packed>,
 }
 
+impl PlanStep {
+    /// Whether its object is deleted, or is gone already. One that is released stays.
+    pub fn is_going(&self) -> bool {
+        matches!(self.write, Write::Delete | Write::Forget) && self.action != Action::Release
+    }
+}
+
 /// How a step is carried out.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "method", content = "with", rename_all = "lowercase")]
@@ -229,6 +236,7 @@ pub struct Handover {
 pub struct Edit {
     pub path: Path,
     /// Absent removes the field.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "present")]
     pub value: Option<Value>,
 }
 

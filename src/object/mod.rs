@@ -14,7 +14,7 @@ mod shape;
 mod spelling;
 
 pub use body::{Meta, Packed, is_blank, strip_for_display, strip_server_fields, walk};
-pub use diff::{FieldChange, Op, diff, unstable_paths};
+pub use diff::{FieldChange, Op, diff, present, unstable_paths};
 pub use fieldset::FieldSet;
 pub use identity::{ClusterName, GroupKind, InvalidName, ObjectKey, ObjectRef, StackName, kinds, split_api_version};
 pub use managers::{Declared, Manager, ManagerList, Managers};

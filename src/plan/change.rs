@@ -69,7 +69,7 @@ impl<'w> Work<'w> {
         }
         if step.action == Action::Update
             && !step.fields.is_empty()
-            && self.is_hook()
+            && self.is_changed_hook()
             && !step.adopted
             && step.verified == Verified::Server
         {
@@ -79,7 +79,7 @@ impl<'w> Work<'w> {
         } else {
             self.attach(&mut step, forecast);
         }
-        if step.action == Action::Replace && !self.is_hook() {
+        if step.action == Action::Replace && (step.adopted || !self.is_changed_hook()) {
             self.draft.require(
                 Consent::Replace,
                 object,
@@ -108,8 +108,11 @@ impl<'w> Work<'w> {
         Ok((!has_same_basis).then_some(PlanStep { write: Write::Record, live: None, forecast: None, ..step }))
     }
 
-    fn is_hook(&self) -> bool {
-        self.seen.item.document.hook == Some(Hook::Runs) && !quirks::holds_data(self.object())
+    /// A Helm hook is made again when its manifest changes. Drift in one is undone like any other.
+    fn is_changed_hook(&self) -> bool {
+        self.seen.item.document.hook == Some(Hook::Runs)
+            && !self.seen.item.has_same_manifest()
+            && !quirks::holds_data(self.object())
     }
 
     /// How the object is to be written, and what it will then be.

@@ -13,6 +13,8 @@ use crate::{
 pub struct Contents {
     objects: Vec<(ObjectRef, Head)>,
     holders: Holding,
+    /// Stacks whose latest writes are in no inventory yet.
+    writing: Vec<StackName>,
     /// Kinds that the caller may not list, or whose API is down.
     pub unlisted: Vec<String>,
 }
@@ -38,6 +40,7 @@ impl Contents {
         let mut contents = Self {
             objects: Vec::new(),
             holders: store.holders_like(&session.cluster.name, &pattern).await?,
+            writing: store.stacks_in_doubt().await?,
             unlisted: Vec::new(),
         };
         let selector = Selector::within(namespace);
@@ -65,14 +68,16 @@ impl Contents {
         if let Some((object, _)) = protected.find(|(_, head)| head.owner_references.is_empty()) {
             return Some(format!("it holds {object}, which is protected"));
         }
-        if self.holders.values().any(|holder| holder != stack) {
+        let arriving =
+            self.objects.iter().filter_map(|(_, head)| head.labelled_by()).filter(|other| self.writing.contains(other));
+        if self.holders.values().cloned().chain(arriving).any(|holder| holder != *stack) {
             return Some("it holds objects of another stack".to_owned());
         }
         self.holders
             .keys()
             .filter(|key| !goes(key))
             .min()
-            .map(|key| format!("it holds {}, which stays in the stack", key.at_version("")))
+            .map(|key| format!("it holds {}, which stays", key.at_version("")))
     }
 
     /// What would be lost, less what the cluster makes by itself and what `is_listed` says the plan shows anyway.
@@ -80,7 +85,9 @@ impl Contents {
         let matters = |(object, head): &&(ObjectRef, Head)| {
             let is_derived =
                 !head.owner_references.is_empty() || object.kind == "Endpoints" || quirks::comes_with_namespace(object);
-            (!is_derived || object.is(kinds::CLAIM) || object.group().contains('.') && object.kind != "EndpointSlice")
+            (!is_derived
+                || object.is_any(&[kinds::CLAIM, kinds::SECRET])
+                || object.group().contains('.') && object.kind != "EndpointSlice")
                 && !is_listed(&object.key())
         };
         let mut losses: Vec<_> = self.objects.iter().filter(matters).map(|(object, _)| object).collect();

@@ -183,11 +183,7 @@ impl Forecaster<'_> {
         match self.target(self.item.object()).create(request).await {
             Err(ClusterError::Refused(refusal)) => match refusal.code {
                 409 => Ok(true),
-                403 if refusal.mentions("exceeded quota")
-                    || refusal.mentions("default") && !refusal.is_unauthorized() && !refusal.mentions("denied") =>
-                {
-                    Ok(false)
-                }
+                403 if refusal.mentions("exceeded quota") || refusal.mentions("already marked as default") => Ok(false),
                 422 if !refusal.details.causes.is_empty() && refusal.details.causes.iter().all(held_by_old) => {
                     Ok(false)
                 }

@@ -2,52 +2,79 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Contents, Context, Draft, Keys, some_of};
+use super::{Contents, Draft, Keys, some_of};
 use crate::{
-    cluster::{ClusterError, Head, Live, Resource, Selector},
+    cluster::{ClusterError, Head, Live, Resource, Selector, Session},
     manifest::{Crd, quirks},
-    model::{Action, Consent, Effect, EffectCode, PlanStep, Result, Write},
-    object::{ObjectRef, Op, Packed, Path, Step, is_blank, kinds, split_api_version},
+    model::{Action, Consent, Effect, EffectCode, PlanStep, Requirement, Result, Write},
+    object::{Meta, ObjectRef, Op, Packed, Path, Step, is_blank, kinds, split_api_version},
+    store::Store,
 };
 
 /// How far up from a claim its owners are followed: a pod, its set, an operator's resource, and one more.
 const MAX_OWNERS: usize = 4;
 
-/// Claims by the uid of each object that they would be collected with.
-type Owned = HashMap<String, Vec<ObjectRef>>;
+#[derive(Default)]
+struct Owned {
+    /// By the uid of each object that they would be collected with.
+    claims: HashMap<String, BTreeSet<String>>,
+    /// Where the caller may not see all claims and their owners. `None` is the whole cluster.
+    unseen: BTreeSet<Option<String>>,
+}
+
+impl Owned {
+    fn seen<T>(&mut self, namespace: &Option<String>, read: Result<T, ClusterError>) -> Result<Option<T>> {
+        match read {
+            Ok(found) => return Ok(Some(found)),
+            Err(ClusterError::Refused(_)) => self.unseen.extend([namespace.clone()]),
+            Err(ClusterError::NotServed) => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(None)
+    }
+}
 
 fn destroys(step: &PlanStep) -> bool {
     matches!(step.write, Write::Delete | Write::Replace { orphan: false, .. })
 }
 
-impl Context<'_> {
-    pub(super) async fn find_losses(&self, draft: &mut Draft) -> Result<()> {
-        let deleted: Keys =
-            draft.steps.iter().filter(|step| step.action == Action::Delete).map(|step| step.object.key()).collect();
-        let owned = self.owned_claims(&draft.steps).await?;
-        let mut steps = std::mem::take(&mut draft.steps);
-        for step in &mut steps {
-            let Some(live) = &step.live else { continue };
-            let loss = match destroys(step) {
-                true => self.lost_with(step, live, &deleted, owned.as_ref()).await?,
-                false => self.lost_by_change(step, live).await?,
-            };
-            if let Some(message) = loss {
-                step.effects.push(Effect { code: EffectCode::DeletesDependents, message: message.clone() });
-                draft.require(Consent::DeleteData, &step.object, message);
-            }
+/// Looks for what steps would destroy: when they are planned, and again before they are applied.
+pub struct Losses<'l> {
+    pub session: &'l Session,
+    pub store: &'l Store,
+}
+
+impl Losses<'_> {
+    pub(super) async fn require_consent(&self, draft: &mut Draft) -> Result<()> {
+        for (index, message) in self.find(&draft.steps, |_| true).await? {
+            let Some(step) = draft.steps.get_mut(index) else { continue };
+            step.effects.push(Effect { code: EffectCode::DeletesDependents, message: message.clone() });
+            draft.requires.push(Requirement {
+                consent: Consent::DeleteData,
+                object: Some(step.object.clone()),
+                message,
+            });
         }
-        draft.steps = steps;
         Ok(())
     }
 
-    async fn lost_with(
-        &self,
-        step: &PlanStep,
-        live: &Packed,
-        deleted: &Keys,
-        owned: Option<&Owned>,
-    ) -> Result<Option<String>> {
+    /// What each step that `is_asked` about would lose, by its place in `steps`.
+    pub async fn find(&self, steps: &[PlanStep], is_asked: impl Fn(&PlanStep) -> bool) -> Result<Vec<(usize, String)>> {
+        let deleted: Keys =
+            steps.iter().filter(|step| step.action == Action::Delete).map(|step| step.object.key()).collect();
+        let (owned, mut losses) = (self.owned_claims(steps).await?, Vec::new());
+        for (index, step) in steps.iter().enumerate() {
+            let Some(live) = step.live.as_ref().filter(|_| is_asked(step)) else { continue };
+            let loss = match destroys(step) {
+                true => self.lost_with(step, live, &deleted, &owned).await?,
+                false => self.lost_by_change(step, live).await?,
+            };
+            losses.extend(loss.map(|message| (index, message)));
+        }
+        Ok(losses)
+    }
+
+    async fn lost_with(&self, step: &PlanStep, live: &Packed, deleted: &Keys, owned: &Owned) -> Result<Option<String>> {
         let object = &step.object;
         if let Some(contents) = Contents::of(self.session, self.store, object, live).await? {
             let losses = contents.losses(|key| deleted.contains(key));
@@ -66,44 +93,41 @@ impl Context<'_> {
             return Ok(Some(format!("Deleting {object} may delete its volume, with the data on it.")));
         }
         let live = live.unpack();
-        Ok(match owned {
-            Some(owned) => (owned.get(crate::object::Meta::uid(&live)))
-                .map(|claims| format!("Deleting {object} also deletes {}, with the data there.", some_of(claims))),
-            None => (live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
-                && !is_blank(&live["spec"]["volumeClaimTemplates"]))
-            .then(|| format!("Deleting {object} also deletes its claims, with the data there.")),
-        })
+        if let Some(claims) = owned.claims.get(live.uid()) {
+            return Ok(Some(format!("Deleting {object} also deletes {}, with the data there.", some_of(claims))));
+        }
+        let may_own_claims = Resource::from(step).crd_name().is_some()
+            || live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+                && !is_blank(&live["spec"]["volumeClaimTemplates"]);
+        Ok((may_own_claims && owned.unseen.contains(&object.namespace))
+            .then(|| format!("Deleting {object} may delete claims, with the data there. You may not read them, or their owners, to check.")))
     }
 
-    /// Nothing if the caller may not list claims.
-    async fn owned_claims(&self, steps: &[PlanStep]) -> Result<Option<Owned>> {
+    async fn owned_claims(&self, steps: &[PlanStep]) -> Result<Owned> {
         let may_own = |step: &&PlanStep| {
             destroys(step) && (step.object.namespace.is_some() || Resource::from(*step).crd_name().is_some())
         };
-        let mut namespaces: BTreeSet<_> =
-            steps.iter().filter(may_own).map(|step| step.object.namespace.as_deref()).collect();
-        if namespaces.contains(&None) {
-            namespaces = BTreeSet::from([None]);
-        }
-        let (claims, mut owned) = (Resource::claims(), Owned::new());
-        let mut owners_of: HashMap<String, Option<Head>> = HashMap::new();
+        let namespaces: BTreeSet<_> = steps.iter().filter(may_own).map(|step| &step.object.namespace).collect();
+        let (claims, mut owned, mut owners_of) =
+            (Resource::claims(), Owned::default(), HashMap::<String, Option<Head>>::new());
         for namespace in namespaces {
-            let heads = match self.session.list::<Head>(&claims, &Selector::within(namespace)).await {
-                Err(ClusterError::Refused(_)) => return Ok(None),
-                listed => listed?.0,
-            };
-            for claim in heads {
-                let mut generation = claim.owner_references.clone();
+            let listed = self.session.list::<Head>(&claims, &Selector::within(namespace.as_deref())).await;
+            for claim in owned.seen(namespace, listed)?.map(|(heads, _)| heads).unwrap_or_default() {
+                let (discovery, mut generation) = (self.session.discovery().await?, claim.owner_references.clone());
                 for _ in 0..MAX_OWNERS {
                     for owner in std::mem::take(&mut generation) {
-                        owned.entry(owner.uid.clone()).or_default().push(claims.object(claim.namespace(), &claim.name));
+                        owned
+                            .claims
+                            .entry(owner.uid.clone())
+                            .or_default()
+                            .insert(claims.object(claim.namespace(), &claim.name).to_string());
                         if !owners_of.contains_key(&owner.uid)
                             && let Some(resource) =
-                                self.discovery.preferred(split_api_version(&owner.api_version).0, &owner.kind)
+                                discovery.preferred(split_api_version(&owner.api_version).0, &owner.kind)
                         {
                             let head =
                                 self.session.get(resource, &resource.object(claim.namespace(), &owner.name)).await;
-                            owners_of.insert(owner.uid.clone(), head.ok().flatten());
+                            owners_of.insert(owner.uid.clone(), owned.seen(namespace, head)?.flatten());
                         }
                         generation.extend(
                             owners_of
@@ -116,7 +140,7 @@ impl Context<'_> {
                 }
             }
         }
-        Ok(Some(owned))
+        Ok(owned)
     }
 
     async fn lost_by_change(&self, step: &PlanStep, live: &Packed) -> Result<Option<String>> {

@@ -20,15 +20,16 @@ mod work;
 use std::{collections::HashSet, sync::Arc};
 
 pub use containers::Contents;
+pub use losses::Losses;
 pub use planner::{Planner, Policy, Request};
 pub use refusal::describe as describe_refusal;
 pub use source::{Source, only_match};
 
 use crate::{
-    cluster::{Discovery, Resource, Session},
+    cluster::{Discovery, Live, Resource, Session},
     manifest::{Document, Finding},
     model::{Digest, Held, Hold, Inventory, PlanStep, Requirement, Stack, Warning},
-    object::{ObjectKey, ObjectRef, StackName},
+    object::{Managers, ObjectKey, ObjectRef, StackName},
     store::Store,
 };
 
@@ -42,11 +43,22 @@ struct Context<'c> {
     us: String,
     inventory: Arc<Inventory>,
     holds: Vec<Hold>,
+    /// Other stacks with an apply that is running, or not settled. What they wrote is in no inventory yet.
+    writing: Vec<StackName>,
     discovery: Arc<Discovery>,
     refresh: bool,
     revert: bool,
     /// The other stacks that the caller may take objects from.
     reachable: &'c (dyn Fn(&StackName) -> bool + Sync),
+}
+
+impl Context<'_> {
+    /// Whether another stack's apply has just made or taken this object.
+    fn is_being_taken(&self, live: &Live) -> bool {
+        live.head.labelled_by().is_some_and(|other| {
+            self.writing.contains(&other) && Managers::of(&live.body.unpack()).has(&other.manager())
+        })
+    }
 }
 
 /// A submitted object whose kind is known.

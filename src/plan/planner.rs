@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Context, Draft, Item, Source, some_of};
+use super::{Context, Draft, Item, Losses, Source, some_of};
 use crate::{
     cluster::Session,
     drift::Monitor,
@@ -58,11 +58,25 @@ impl Planner {
         let (store, is_destroy) = (&*self.store, matches!(source, Source::Destroy));
         let namespace = namespace.or_else(|| stack.namespace.clone());
         let draft = async {
-            let (inventory, holds) = tokio::try_join!(store.inventory(stack), store.holds(Some(&stack.name)))?;
+            let (inventory, holds, mut writing) =
+                tokio::try_join!(store.inventory(stack), store.holds(Some(&stack.name)), store.stacks_in_doubt())?;
+            writing.retain(|other| *other != stack.name);
             let (submission, scope) = source.load(store, stack, &inventory).await?;
             let (policy, us, discovery) = (&self.policy, stack.name.manager(), session.discovery().await?);
-            let mut context =
-                Context { store, policy, session, stack, us, inventory, holds, discovery, refresh, revert, reachable };
+            let mut context = Context {
+                store,
+                policy,
+                session,
+                stack,
+                us,
+                inventory,
+                holds,
+                writing,
+                discovery,
+                refresh,
+                revert,
+                reachable,
+            };
             let mut draft = Draft { findings: submission.findings, ..Draft::default() };
             note_skipped_files(&submission.skipped_files, &mut draft);
             let items =
@@ -80,7 +94,7 @@ impl Planner {
                 context.plan_leaving(leaving, &items, is_destroy, &mut draft).await?;
             }
             refuse_if_flawed(&mut draft)?;
-            context.find_losses(&mut draft).await?;
+            Losses { session, store }.require_consent(&mut draft).await?;
             draft.warnings.extend(context.holds.iter().filter(|hold| hold.object.is_none()).map(|hold| Warning {
                 code: WarningCode::Held,
                 object: None,

@@ -50,7 +50,13 @@ impl Context<'_> {
                 (Some(hold), _) => draft
                     .warnings
                     .push(WarningCode::Held.about(object, format!("{object} is not deleted, {}", hold.describe()))),
-                (None, Ok(live)) => steps.push((leave(held, manifest, live.as_ref(), draft), live)),
+                (None, Ok(live)) => {
+                    let mut step = leave(held, manifest, live.as_ref(), draft);
+                    if step.action == Action::Delete && live.as_ref().is_some_and(|live| self.is_being_taken(live)) {
+                        release(&mut step, "another stack is taking it", draft);
+                    }
+                    steps.push((step, live));
+                }
                 (None, Err(error)) => {
                     let flaw =
                         Flaw::whole(format!("It left the submission, and the cluster refused to read it: {error}"));
@@ -58,7 +64,7 @@ impl Context<'_> {
                 }
             }
         }
-        let goes: Keys = steps.iter().map(|(step, _)| step.object.key()).collect();
+        let goes: Keys = steps.iter().filter(|(step, _)| step.is_going()).map(|(step, _)| step.object.key()).collect();
         for (step, live) in steps.iter_mut().filter(|(step, _)| step.action == Action::Delete) {
             let Some(live) = live else { continue };
             let Some(contents) = Contents::of(self.session, self.store, &step.object, &live.body).await? else {

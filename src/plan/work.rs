@@ -62,6 +62,16 @@ impl<'w> Work<'w> {
             }
         }
         let holder = self.round.holders.get(&self.seen.item.key);
+        if self
+            .seen
+            .live
+            .as_ref()
+            .is_some_and(|live| holder != live.head.labelled_by().as_ref() && context.is_being_taken(live))
+        {
+            let detail =
+                format!("An apply of another stack has just written {object}. Plan again when that apply has ended.");
+            return Err(Stop::Fatal(Code::Conflict.because(detail)));
+        }
         if let Some(holder) = holder {
             if !(context.reachable)(holder) {
                 return Err(Stop::Flawed(vec![Flaw::whole(

@@ -151,7 +151,12 @@ fn order(
 ) -> Order {
     let ApplyOptions { allow, wait, timeout, detached, heals } = options;
     let (actor, caller) = (caller.actor.clone(), caller.clone());
-    let mandate = Mandate { grants: allow, heals, reachable: Arc::new(move |other| caller.reaches_name(other)) };
+    let mandate = Mandate {
+        grants: allow,
+        token: caller.token.clone(),
+        heals,
+        reachable: Arc::new(move |other| caller.reaches_name(other)),
+    };
     Order {
         stack: stack.clone(),
         session,

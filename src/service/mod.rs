@@ -140,6 +140,10 @@ impl Service {
             return Err(Code::BadRequest
                 .because(format!("The stack {} is on the cluster {fixed}, and cannot move to {asked}.", stack.name)));
         }
+        if caller.rights.act_as.is_none() && !caller.rights.unrestricted {
+            return Err(Code::Forbidden
+                .because("Your token has no identity in the cluster. Use one with `actAs` or `unrestricted`."));
+        }
         let cluster = stack.cluster.clone().or(asked).unwrap_or_default();
         if !caller.reaches_cluster(&cluster) {
             return Err(Code::Forbidden.because(format!("Your token has no rights to the cluster {cluster}.")));

@@ -2,7 +2,7 @@
 
 use super::{Store, Transaction, Window};
 use crate::{
-    model::{Apply, ApplyStatus, AuditAction, Code, Digest, Id, Plan, PlanBody, PlanState, Progress, Result, Stack},
+    model::{Apply, AuditAction, Code, Digest, Id, Plan, PlanBody, PlanState, Progress, Result, Stack},
     object::StackName,
 };
 
@@ -85,11 +85,6 @@ impl Store {
             );
             upsert.bind(apply.id).bind(self.vault.seal(progress)?).execute(&mut **transaction).await?;
         }
-        if apply.status == ApplyStatus::Succeeded {
-            // Whatever an earlier apply still had in flight was for versions that are now gone.
-            let clear = sqlx::query("UPDATE applies SET in_doubt = 0 WHERE stack = ? AND in_doubt = 1");
-            clear.bind(&apply.stack).execute(&mut **transaction).await?;
-        }
         Ok(())
     }
 
@@ -122,6 +117,11 @@ impl Store {
     pub async fn applies_in_doubt(&self, stack: &StackName) -> Result<Vec<Apply>> {
         let rows = sqlx::query_scalar("SELECT sealed FROM applies WHERE stack = ? AND in_doubt = 1 ORDER BY id");
         self.open_all(rows.bind(stack).fetch_all(&self.reader).await?)
+    }
+
+    /// The stacks that may have written objects which no inventory has yet.
+    pub async fn stacks_in_doubt(&self) -> Result<Vec<StackName>> {
+        Ok(sqlx::query_scalar("SELECT DISTINCT stack FROM applies WHERE in_doubt = 1").fetch_all(&self.reader).await?)
     }
 
     /// Those of any stack that are recorded as running, or are in doubt.

@@ -146,6 +146,9 @@ impl Store {
             objects.extend(commit.entries.iter().map(|entry| (entry.held.object.key(), entry.held.clone())));
             commit.removed.iter().for_each(|key| drop(objects.remove(key)));
             self.remember(stack, &Arc::new(Inventory { revision, objects }));
+        } else {
+            // A reader may have cached a stack of the same name just as it was forgotten.
+            self.inventories.lock().remove(stack);
         }
     }
 
