@@ -55,7 +55,7 @@ struct State {
 
 enum Setback {
     Cluster(ClusterError),
-    Stale(Staleness),
+    Stale(Box<Staleness>),
     NotGone,
 }
 
@@ -180,10 +180,10 @@ impl Writer<'_> {
         };
         let check =
             Check { step: self.step, us: self.us, sensitive: self.sensitive, may_have_written: state.may_have_written };
-        check
-            .between(known.as_ref(), live.as_ref())
-            .filter(|_| !is_expected)
-            .map_or(Ok(()), |staleness| Err(Setback::Stale(staleness)))
+        match check.between(known.as_ref(), live.as_ref()) {
+            Some(staleness) if !is_expected => Err(Setback::Stale(Box::new(staleness))),
+            _ => Ok(()),
+        }
     }
 
     async fn attempt(&self, state: &mut State) -> Result<(), Setback> {

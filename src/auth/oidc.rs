@@ -153,7 +153,8 @@ impl Issuer {
         let mut known = self.keys.lock().await;
         let is_within = |moment: Option<Instant>, period| moment.is_some_and(|moment| moment.elapsed() < period);
         let has_key = known.keys.iter().any(|key| wanted.is_none() || key.common.key_id.as_deref() == wanted);
-        if !(has_key && is_within(known.fetched, KEY_LIFETIME)) && !is_within(known.tried, REFETCH_PAUSE) {
+        let is_current = has_key && is_within(known.fetched, KEY_LIFETIME);
+        if !is_current && !is_within(known.tried, REFETCH_PAUSE) {
             match self.fetch_keys().await {
                 Ok(keys) => (known.keys, known.fetched) = (Arc::new(keys), Some(Instant::now())),
                 Err(error) => {
