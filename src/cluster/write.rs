@@ -93,7 +93,7 @@ impl Target<'_> {
     }
 
     fn call(&self, method: Method, path: String, content_type: &'static str, body: &Value) -> Call {
-        let body = serde_json::to_vec(body).unwrap_or_default();
+        let body = fit_for_yaml(serde_json::to_string(body).unwrap_or_default());
         Call { method, path, accept: JSON, body: Some((content_type, body.into())), writes: self.mode == Mode::Real }
     }
 
@@ -121,4 +121,19 @@ impl Target<'_> {
             Live::decode(&answer.body, &self.resource).map_err(|error| ClusterError::Uncertain(error.to_string()))?;
         Ok(Written { object, warnings: warnings.collect() })
     }
+}
+
+/// The server reads an apply's JSON as YAML, which refuses some characters that JSON leaves bare and
+/// takes others for line breaks. Escaped, they mean the same in both.
+fn fit_for_yaml(json: String) -> String {
+    let is_special =
+        |c: char| matches!(c, '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}');
+    if json.is_ascii() && !json.contains('\u{7f}') {
+        return json;
+    }
+    let mut fit = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_special(c) { fit += &format!("\\u{:04x}", u32::from(c)) } else { fit.push(c) }
+    }
+    fit
 }

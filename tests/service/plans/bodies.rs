@@ -120,3 +120,14 @@ fn a_request_that_makes_no_sense_is_a_400() {
     stack.planning(A).anonymous().send().problem(401, "unauthenticated");
     assert_eq!(app.get("/v1/stacks").send().expect(200)["items"], json!([]));
 }
+
+#[test]
+fn characters_that_yaml_refuses_or_folds_arrive_as_they_are() {
+    let app = TestApp::start();
+    let stack = app.stack("characters");
+    let manifest =
+        config_map("settings", "VALUE").to_string().replace("VALUE", r"é\u007f\u009b a\u0085b \u2028 \uffff");
+    stack.deploy(&manifest);
+    assert_eq!(stack.live("ConfigMap/settings")["data"]["value"], "é\u{7f}\u{9b} a\u{85}b \u{2028} \u{ffff}");
+    stack.assert_quiet(&manifest);
+}
