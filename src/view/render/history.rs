@@ -45,7 +45,7 @@ pub fn apply(apply: &ApplyView) -> Vec<Line> {
     lines
 }
 
-fn drift_fields(fields: &[DriftFieldView]) -> impl Iterator<Item = Line> {
+pub fn drift_fields(fields: &[DriftFieldView]) -> impl Iterator<Item = Line> {
     fields.iter().flat_map(|drift| {
         let by = drift.manager.as_ref().map(|manager| format!("by {manager}"));
         let parts: Vec<_> = by.into_iter().chain(drift.at.map(|at| format!("at {at}"))).collect();
@@ -120,11 +120,23 @@ pub fn revisions(revisions: &[RevisionView]) -> Vec<Line> {
     or_else(revisions.iter().flat_map(lines), "Nothing has been applied yet.")
 }
 
+/// A heading that leads with the object, and the fields under it.
+pub fn object_change(change: &ObjectChange) -> (Line, Vec<Line>) {
+    let verb = match change.action {
+        Action::Create => "joined the stack",
+        Action::Delete | Action::Release => "left the stack",
+        Action::Replace => "was replaced",
+        Action::Update | Action::Unchanged => "was updated",
+    };
+    let fields = change.fields.iter().flat_map(|change| field(change, None, "", 1)).collect();
+    (tone_of(change.action).at(0, format!("{} {verb}", change.object)), fields)
+}
+
 pub fn object_changes(changes: &[ObjectChange]) -> Vec<Line> {
     let lines = |change: &ObjectChange| {
         let mut lines = Vec::from_iter(change.revision.iter().map(|made_by| Tone::Heading.at(0, revision(made_by))));
         lines.push(tone_of(change.action).at(0, format!("{} {}", change.action, change.object)));
-        lines.extend(change.fields.iter().flat_map(|change| field(change, None, "", 1)));
+        lines.extend(object_change(change).1);
         lines
     };
     or_else(changes.iter().flat_map(lines), "No changes.")

@@ -9,6 +9,7 @@ use crate::object::{MASKED, Op, Shown};
 
 /// Values longer than this get lines of their own.
 const INLINE_WIDTH: usize = 60;
+const ARROW: &str = " -> ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tone {
@@ -43,22 +44,30 @@ impl Tone {
         for c in text.as_ref().chars() {
             if is_unsafe(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
         }
-        Line { tone: self, depth, text: safe }
+        Line { tone: self, depth, text: safe, values: None }
     }
 }
 
 /// One line, with no control characters in it.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Line {
     pub tone: Tone,
     pub depth: usize,
     pub text: String,
+    /// Where in `text` the old value begins and ends, and where the new one ends.
+    values: Option<[usize; 3]>,
 }
 
 impl Line {
     pub fn blank() -> Self {
         Tone::Plain.at(0, "")
+    }
+
+    /// For a change that fits on one line: its path, old value, arrow, new value and remark.
+    pub fn old_and_new(&self) -> Option<[&str; 5]> {
+        let [old, arrow, end] = self.values?;
+        let (text, new) = (&self.text, arrow + ARROW.len());
+        Some([text.get(..old)?, text.get(old..arrow)?, text.get(arrow..new)?, text.get(new..end)?, text.get(end..)?])
     }
 }
 
@@ -179,10 +188,16 @@ pub fn field(change: &Shown, unknown: Option<Option<&Value>>, remark: &str, dept
         _ if change.sensitive => (MASKED.to_owned(), Vec::new()),
         (_, _, Some(Some(known))) => ("(partly known after apply)".to_owned(), whole(known, Tone::Added, depth + 1)),
         (_, _, Some(None)) => {
-            (before.and_then(inline).map(|old| old + " -> ").unwrap_or_default() + "(known after apply)", Vec::new())
+            (before.and_then(inline).map(|old| old + ARROW).unwrap_or_default() + "(known after apply)", Vec::new())
         }
         (Some(before), Some(after), _) => match (inline(before).zip(inline(after)), change.op) {
-            (Some((old, new)), Op::Change) => (format!("{old} -> {new}"), Vec::new()),
+            (Some((old, new)), Op::Change) => {
+                let length = |text: &str| tone.at(0, text).text.len();
+                let start = length(&format!("{}: ", change.path));
+                let arrow = start + length(&old);
+                let values = Some([start, arrow, arrow + ARROW.len() + length(&new)]);
+                return vec![Line { values, ..head(&format!("{old}{ARROW}{new}")) }];
+            }
             (_, op) => {
                 (if op == Op::Reorder { "(reordered)" } else { "" }.to_owned(), line_diff(before, after, depth + 1))
             }

@@ -16,6 +16,8 @@ pub struct Block<'b> {
     pub change: &'b Change,
     pub heading: Line,
     pub body: Vec<Line>,
+    /// It also stands for the deletion of the object that this one succeeds under a new name.
+    pub is_rename: bool,
 }
 
 pub fn summary(summary: &Summary) -> String {
@@ -32,6 +34,13 @@ pub fn summary(summary: &Summary) -> String {
 }
 
 pub fn plan(plan: &PlanView) -> Vec<Line> {
+    let mut lines = plan_for_review(plan);
+    lines.push(Tone::Plain.at(0, next_step(plan)));
+    lines
+}
+
+/// Without the next step, which each front end words in its own way.
+pub fn plan_for_review(plan: &PlanView) -> Vec<Line> {
     let mut lines = vec![Tone::Heading.at(
         0,
         format!("Plan for the stack {} on {}, against revision {}", plan.stack, plan.cluster, plan.base_revision),
@@ -40,11 +49,7 @@ pub fn plan(plan: &PlanView) -> Vec<Line> {
         lines.extend([Line::blank(), heading].into_iter().chain(body));
     }
     lines.extend(remarks(plan));
-    lines.extend([
-        Line::blank(),
-        Tone::Heading.at(0, format!("Plan: {}.", summary(&plan.summary))),
-        Tone::Plain.at(0, next_step(plan)),
-    ]);
+    lines.extend([Line::blank(), Tone::Heading.at(0, format!("Plan: {}.", summary(&plan.summary)))]);
     lines
 }
 
@@ -66,7 +71,7 @@ pub(super) fn consents(requires: &[crate::model::Requirement]) -> Vec<Line> {
 }
 
 /// The distinct consents, as `allow` takes them.
-pub(super) fn allow(plan: &PlanView) -> String {
+pub fn allow(plan: &PlanView) -> String {
     let mut consents: Vec<_> = plan.requires().iter().map(|requirement| requirement.consent.to_string()).collect();
     consents.dedup();
     consents.join(",")
@@ -122,7 +127,7 @@ fn renamed<'b>(old: &Change, new: &'b Change) -> Block<'b> {
     let mut body: Vec<_> = changes.iter().flat_map(|change| field(&mask.change(change), None, "", 1)).collect();
     body.extend(new.object.is(kinds::SECRET).then(|| Tone::Note.at(1, "Its values are masked, and may differ too.")));
     let heading = Tone::Changed.at(0, format!("{} will be created, and {} deleted", new.object, old.object.name));
-    Block { change: new, heading, body }
+    Block { change: new, heading, body, is_rename: true }
 }
 
 fn block(change: &Change) -> Block<'_> {
@@ -147,7 +152,7 @@ fn block(change: &Change) -> Block<'_> {
         body.extend(whole(&without_identity(object), tone, 1));
     }
     body.extend(change.unknown.iter().map(|path| Tone::Added.at(1, format!("{path}: (known after apply)"))));
-    Block { change, heading: tone.at(0, format!("{} {verb}{from}{checked}", change.object)), body }
+    Block { change, heading: tone.at(0, format!("{} {verb}{from}{checked}", change.object)), body, is_rename: false }
 }
 
 /// The heading says these already.

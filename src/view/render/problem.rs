@@ -5,12 +5,20 @@ use super::{
     lines::{Line, Tone},
     plan::consents,
 };
-use crate::view::Problem;
+use crate::{model::Failure, view::Problem};
 
 pub fn problem(problem: &Problem) -> Vec<Line> {
     let failure = &problem.failure;
     let mut lines = problem.apply.as_ref().map(history::apply).unwrap_or_default();
     lines.push(Tone::Heading.at(0, format!("Error ({}): {}", failure.code, failure.detail)));
+    lines.extend(problem_details(failure));
+    lines.extend(failure.plan.map(|plan| Tone::Plain.at(0, format!("The plan is {plan}."))));
+    lines
+}
+
+/// The objects and fields that an error is about.
+pub fn problem_details(failure: &Failure) -> Vec<Line> {
+    let mut lines = Vec::new();
     for error in &failure.errors {
         let place = match (&error.file, error.line) {
             (Some(file), Some(line)) => Some(format!("{file}:{line}")),
@@ -27,6 +35,5 @@ pub fn problem(problem: &Problem) -> Vec<Line> {
         lines.push(Tone::Warning.at(1, format!("{} {}", changed.object, changed.message)));
         lines.extend(changed.paths.iter().map(|path| Tone::Changed.at(2, path.to_string())));
     }
-    lines.extend(failure.plan.map(|plan| Tone::Plain.at(0, format!("The plan is {plan}."))));
     lines
 }
