@@ -5,7 +5,7 @@ mod tls;
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use axum::{Router, serve::ListenerExt};
+use axum::serve::ListenerExt;
 use futures::FutureExt;
 use tokio::{
     net::TcpListener,
@@ -24,6 +24,7 @@ use crate::{
     sandbox::{Options, Sandbox},
     service::Service,
     store::{KeySource, Store, write_private},
+    ui,
 };
 
 const ADMIN_TOKEN_FILE: &str = "admin-token";
@@ -58,7 +59,7 @@ pub async fn serve(
     }
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let service = Service::start(config, store, admin_token.trim()).await?;
-    let router = api::router(&service, Router::new())?;
+    let router = api::router(&service, ui::router(&service))?;
     let mut background = JoinSet::new();
     background.spawn(heal::run(service.clone()));
     background.spawn(prune(service.clone()));

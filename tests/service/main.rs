@@ -3,6 +3,7 @@
 
 mod cases;
 mod docs;
+mod pages;
 mod plans;
 mod sandbox;
 mod seeded;
