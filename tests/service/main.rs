@@ -2,6 +2,7 @@
 //! `support` explains how to write one.
 
 mod cases;
+mod cli;
 mod docs;
 mod pages;
 mod plans;
