@@ -110,6 +110,8 @@ impl Writer<'_> {
     fn may_pass(&self, error: &ClusterError) -> bool {
         match (error, self.step.verified) {
             (ClusterError::NotServed, _) => true,
+            // A CRD that is new has no earlier schema for the server to go by.
+            (ClusterError::Refused(_), Verified::Schema) if self.step.basis.schema.is_none() => false,
             (ClusterError::Refused(refusal), Verified::Schema) => {
                 matches!(refusal.code, 400 | 405 | 422 | 500) && !refusal.is_webhook_failure()
             }

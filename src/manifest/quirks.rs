@@ -164,6 +164,12 @@ fn send_both_account_fields(object: &ObjectRef, request: &mut Value) {
     }
 }
 
+/// The alias that must go with a field, since an earlier deployer may have owned only one of the
+/// two. [adopt-from-applier]
+pub fn alias_of(path: &Path) -> Option<Path> {
+    path.0.last()?.is_field("serviceAccountName").then(|| path.parent().join(Step::field("serviceAccount")))
+}
+
 /// The count that stays as it is live when a manifest stops declaring it.
 /// [replicas-handed-to-autoscaler]
 pub fn replicas(object: &ObjectRef) -> Option<Path> {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
-use super::{FieldSet, Path, is_blank};
+use super::{FieldSet, Path, Step, is_blank};
 
 /// One entry of `managedFields`.
 #[derive(Debug)]
@@ -19,6 +19,13 @@ pub struct Manager {
 }
 
 impl Manager {
+    /// An applier of `stringData` is recorded as owning that, and the keys are stored under `data`.
+    fn own_stored_keys(&mut self) {
+        if let Some(keys) = self.fields.children.remove(&Step::field("stringData")).filter(|keys| !keys.is_leaf()) {
+            self.fields.children.entry(Step::field("data")).or_default().children.extend(keys.children);
+        }
+    }
+
     pub fn scales(&self) -> bool {
         self.subresource.as_deref() == Some("scale")
     }
@@ -38,7 +45,11 @@ impl Managers {
             time: entry["time"].as_str().and_then(|time| time.parse().ok()),
             fields: FieldSet::parse(&entry["fieldsV1"]),
         };
-        Self(entries.map(read).collect())
+        let mut managers = Self(entries.map(read).collect());
+        if object["kind"] == "Secret" && object["apiVersion"] == "v1" {
+            managers.0.iter_mut().for_each(Manager::own_stored_keys);
+        }
+        managers
     }
 
     pub fn has(&self, name: &str) -> bool {

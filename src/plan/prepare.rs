@@ -105,7 +105,13 @@ impl Existing<'_> {
             .filter(|manager| self.is_taken_over(manager))
             .map(|manager| manager.name.clone())
             .collect();
-        let losses = self.losses(&request, &losing);
+        let mut losses = self.losses(&request, &losing);
+        let aliases: Vec<_> = losses
+            .iter()
+            .filter_map(quirks::alias_of)
+            .filter(|alias| !self.is_custom && !losses.contains(alias))
+            .collect();
+        losses.extend(aliases);
         let others = self.managers.fields(|manager| manager.name != self.us);
         let is_shared = losses.iter().any(|path| others.touches(path));
         let drops_count =

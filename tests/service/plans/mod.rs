@@ -6,6 +6,7 @@ mod consent;
 mod errors;
 mod forecast;
 mod helm;
+mod meanwhile;
 mod rendering;
 mod rules;
 mod staleness;
