@@ -36,6 +36,8 @@ pub struct Config {
     pub plan: Planning,
     pub limits: Limits,
     pub retention: Retention,
+    pub hooks: Hooks,
+    pub notifications: Notifications,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -71,11 +73,48 @@ pub struct Limits {
     pub shutdown_grace: Period,
 }
 
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Hooks {
+    /// For one delivery.
+    pub body_bytes: usize,
+    /// For what is fetched of a repository, and for its files.
+    pub checkout_bytes: usize,
+    /// For each run of git, kustomize or helm.
+    pub program_timeout: Period,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notifications {
+    /// A burst of drift is over when there has been none for this long.
+    pub drift_quiet: Period,
+    /// How long before its end a hold is announced.
+    pub hold_warning: Period,
+    /// How long a message is tried.
+    pub give_up_after: Period,
+}
+
 impl Default for Config {
     fn default() -> Self {
         let (public_url, key_file, tls, cors_origins, clusters, oidc, plan, limits, retention) = Default::default();
+        let (hooks, notifications) = Default::default();
         let (listen, data_dir) = (SocketAddr::from(([127, 0, 0, 1], 8080)), "kubeplan-data".into());
-        Self { listen, data_dir, public_url, key_file, tls, cors_origins, clusters, oidc, plan, limits, retention }
+        Self {
+            listen,
+            data_dir,
+            public_url,
+            key_file,
+            tls,
+            cors_origins,
+            clusters,
+            oidc,
+            plan,
+            limits,
+            retention,
+            hooks,
+            notifications,
+        }
     }
 }
 
@@ -102,6 +141,26 @@ impl Default for Limits {
             request_timeout,
             shutdown_grace,
         }
+    }
+}
+
+impl Default for Hooks {
+    fn default() -> Self {
+        Self { body_bytes: 25 << 20, checkout_bytes: 512 << 20, program_timeout: Period::seconds(120) }
+    }
+}
+
+impl Hooks {
+    /// The bounds on deliveries that are still arriving.
+    pub fn inbox(&self, limits: &Limits) -> Limits {
+        let body_bytes = self.body_bytes.min(limits.body_bytes);
+        Limits { body_bytes, buffered_bytes: body_bytes.saturating_mul(4).max(16 << 20), ..limits.clone() }
+    }
+}
+
+impl Default for Notifications {
+    fn default() -> Self {
+        Self { drift_quiet: Period::seconds(2), hold_warning: Period::seconds(3600), give_up_after: Period::days(3) }
     }
 }
 

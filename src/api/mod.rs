@@ -8,11 +8,13 @@ mod guard;
 mod health;
 mod history;
 mod holds;
+mod hooks;
 mod observe;
 mod plans;
 pub mod respond;
 mod spec;
 mod stacks;
+mod subscriptions;
 
 use std::sync::Arc;
 
@@ -63,6 +65,14 @@ fn routes() -> (Router<App>, OpenApi) {
         .routes(routes!(admin::get_identity))
         .routes(routes!(admin::list_clusters))
         .routes(routes!(admin::list_audit_log))
+        .routes(routes!(hooks::create_hook, hooks::list_hooks))
+        .routes(routes!(hooks::get_hook, hooks::delete_hook))
+        .routes(routes!(hooks::deliver, hooks::list_deliveries))
+        .routes(routes!(hooks::get_delivery))
+        .routes(routes!(hooks::rerun_delivery))
+        .routes(routes!(subscriptions::create_subscription, subscriptions::list_subscriptions))
+        .routes(routes!(subscriptions::get_subscription, subscriptions::delete_subscription))
+        .routes(routes!(subscriptions::list_messages))
         .routes(routes!(health::check_liveness))
         .routes(routes!(health::check_readiness))
         .routes(routes!(health::get_metrics))

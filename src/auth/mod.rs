@@ -2,6 +2,7 @@
 
 mod caller;
 mod oidc;
+pub mod signing;
 
 use std::sync::Arc;
 

@@ -69,6 +69,11 @@ impl Discovery {
         self.versions(group, kind).next().map(|served| &served.resource)
     }
 
+    /// Every kind, at every version.
+    pub fn resources(&self) -> impl Iterator<Item = &Resource> {
+        self.served.iter().map(|served| &served.resource)
+    }
+
     /// Every kind that can be tracked, at its preferred version.
     pub fn kinds(&self) -> impl Iterator<Item = &Resource> {
         let mut seen = BTreeSet::new();

@@ -17,6 +17,6 @@ mod yaml;
 pub use document::{Document, Hook, is_protected};
 pub use finding::{Finding, Flaw};
 pub use limits::Limits;
-pub use read::{Submission, read};
+pub use read::{Submission, plain_values, read};
 pub use schema::{Crd, Schema, nearest};
 pub use update::{abandoned, keep_live, put_body, undeclared, wanted};

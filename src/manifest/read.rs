@@ -69,6 +69,18 @@ pub fn read(body: &[u8], limits: Limits) -> Result<Submission> {
     Ok(submission)
 }
 
+/// The documents of a YAML file that holds settings and not objects. The error quotes none of it.
+pub fn plain_values(text: &str) -> Result<Vec<Value>, String> {
+    let budget = AliasBudget::default();
+    let value = |outline: Result<Outline<'_>, Unreadable>| match outline {
+        Ok(Outline { head, items }) if items.is_empty() && (head.is_object() || head.is_null()) => Ok(head),
+        Ok(_) => Err("it holds a list, where a mapping belongs.".to_owned()),
+        Err(Unreadable::Syntax(line, message)) => Err(format!("line {line}: {message}")),
+        Err(Unreadable::Limit(error)) => Err(error.to_string()),
+    };
+    yaml::documents(text, Limits::default(), &budget).map(value).filter(|value| value != &Ok(Value::Null)).collect()
+}
+
 struct Reader {
     limits: Limits,
     aliases: AliasBudget,

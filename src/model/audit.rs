@@ -23,6 +23,12 @@ pub enum AuditAction {
     TokenCreated,
     TokenRevoked,
     SelfHealBackedOff,
+    HookCreated,
+    HookDeleted,
+    DeliveryRerun,
+    DeliveryFailed,
+    SubscriptionCreated,
+    SubscriptionDeleted,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -36,7 +42,7 @@ pub struct AuditEntry {
     pub via: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stack: Option<StackName>,
-    /// The id or name of the plan, apply, hold or token.
+    /// The id or name of the plan, apply, hold, token, hook, delivery or subscription.
     pub subject: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub detail: String,

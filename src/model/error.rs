@@ -33,6 +33,7 @@ pub enum Code {
     IdempotencyMismatch,
     ApplyFailed,
     Internal,
+    FetchFailed,
     ClusterUnavailable,
     Overloaded,
     StorageUnavailable,

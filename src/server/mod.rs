@@ -19,7 +19,7 @@ use crate::{
     auth::generate_secret,
     cluster::Source,
     config::Config,
-    heal,
+    heal, hooks, notify,
     object::ClusterName,
     sandbox::{Options, Sandbox},
     service::Service,
@@ -62,6 +62,8 @@ pub async fn serve(
     let router = api::router(&service, ui::router(&service))?;
     let mut background = JoinSet::new();
     background.spawn(heal::run(service.clone()));
+    background.spawn(hooks::run(service.clone()));
+    background.spawn(notify::run(service.clone()));
     background.spawn(prune(service.clone()));
 
     let stopping = CancellationToken::new();

@@ -7,8 +7,10 @@ mod capacity;
 mod drift;
 mod history;
 mod holds;
+mod hooks;
 mod plans;
 mod stacks;
+mod subscriptions;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -17,9 +19,11 @@ pub use applies::{ApplyOptions, Following};
 pub use capacity::{Body, Capacity, Reservation};
 pub use drift::DriftSearch;
 pub use holds::{HoldRequest, ObjectSelector};
+pub use hooks::{ChartTarget, HookRequest, NewHook};
 use parking_lot::Mutex;
 pub use plans::{Manifests, PlanOptions, PlanSearch, RevisionChoice};
 pub use stacks::StackSearch;
+pub use subscriptions::{NewSubscription, SubscriptionRequest};
 
 use crate::{
     apply::Applier,
@@ -41,6 +45,8 @@ pub struct Service {
     pub store: Arc<Store>,
     pub auth: Authenticator,
     pub capacity: Capacity,
+    /// For deliveries, which anyone can start to send, and which must not use up `capacity`.
+    pub inbox: Capacity,
     pub monitor: Arc<Monitor>,
     /// Why self-heal is leaving an object as it is.
     pub heal_notes: Mutex<HashMap<(StackName, ObjectKey), String>>,
@@ -67,6 +73,7 @@ impl Service {
         let (auth, capacity) =
             (Authenticator::new(store.clone(), admin_token, &config.oidc)?, Capacity::new(&config.limits));
         let service = Arc::new(Self {
+            inbox: Capacity::new(&config.hooks.inbox(&config.limits)),
             config,
             store,
             auth,

@@ -49,6 +49,12 @@ impl Store {
         self.commit_audited(self.begin().await?, entry).await
     }
 
+    /// The entries after the one numbered `id`, oldest first.
+    pub async fn audit_after(&self, id: i64, limit: u32) -> Result<Vec<AuditEntry>> {
+        let rows = sqlx::query("SELECT * FROM audit WHERE id > ? ORDER BY id LIMIT ?").bind(id).bind(limit);
+        Ok(rows.try_map(entry).fetch_all(&self.reader).await?)
+    }
+
     /// Newest first.
     pub async fn audit_log(&self, filter: &AuditFilter, window: &Window) -> Result<Vec<AuditEntry>> {
         let mut query = QueryBuilder::new("SELECT * FROM audit WHERE TRUE");

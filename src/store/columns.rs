@@ -9,7 +9,10 @@ use sqlx::{
 };
 
 use crate::{
-    model::{ApplyStatus, AuditAction, Digest, Id, Name, PlanState, PlanStatus, Time, Transition},
+    model::{
+        ApplyStatus, AuditAction, DeliveryStatus, Digest, Id, MessageStatus, Name, PlanState, PlanStatus, Time,
+        Transition,
+    },
     object::{ClusterName, ObjectKey, StackName},
 };
 
@@ -52,6 +55,7 @@ macro_rules! text_columns {
 pub struct Json<T>(pub T);
 
 text_columns!(ApplyStatus, AuditAction, ClusterName, Id, Name, PlanState, PlanStatus, StackName, Transition);
+text_columns!(DeliveryStatus, MessageStatus);
 column!(Time, i64, |time| Ok(time.millis()), |millis| Ok(Time::from_millis(millis)));
 column!(Digest, Vec<u8>, |digest| Ok(digest.0.to_vec()), |bytes| Ok(Digest(bytes.as_slice().try_into()?)));
 column!(ObjectKey, String, |key| Ok(key.as_str().to_owned()), |text| Ok(ObjectKey::from_stored(&text)));

@@ -131,6 +131,20 @@ impl Store {
         self.fetch_drift_events(query).await
     }
 
+    /// When the first and the last event after the one numbered `id` happened.
+    pub async fn drift_span_after(&self, id: i64) -> Result<Option<(Time, Time)>> {
+        let span = sqlx::query_as("SELECT MIN(at), MAX(at) FROM drift_events WHERE id > ?").bind(id);
+        let (first, last): (Option<Time>, Option<Time>) = span.fetch_one(&self.reader).await?;
+        Ok(first.zip(last))
+    }
+
+    /// The events after the one numbered `id`, oldest first.
+    pub async fn drift_events_after(&self, id: i64, limit: u32) -> Result<Vec<DriftEvent>> {
+        let mut query = QueryBuilder::new("SELECT id, stack, at, transition, sealed FROM drift_events WHERE id > ");
+        query.push_bind(id).push(" ORDER BY id LIMIT ").push_bind(limit);
+        self.fetch_drift_events(query).await
+    }
+
     async fn fetch_drift_events(&self, mut query: QueryBuilder<Sqlite>) -> Result<Vec<DriftEvent>> {
         let rows: Vec<(i64, StackName, Time, Transition, Vec<u8>)> =
             query.build_query_as().fetch_all(&self.reader).await?;

@@ -20,6 +20,9 @@ pub struct Retention {
     pub drift_events: Period,
     pub drift_event_count: u32,
     pub audit: Period,
+    /// Hooks' deliveries and subscriptions' messages that have ended. Their count is for each of those.
+    pub deliveries: Period,
+    pub delivery_count: u32,
     /// How often the rest is removed.
     pub interval: Period,
 }
@@ -33,6 +36,8 @@ impl Default for Retention {
             drift_events: Period::days(90),
             drift_event_count: 10_000,
             audit: Period::days(365),
+            deliveries: Period::days(30),
+            delivery_count: 500,
             interval: Period::seconds(3600),
         }
     }
@@ -77,6 +82,21 @@ impl Store {
             ),
             ("DELETE FROM holds WHERE expires_at < ?1", now, 0),
             ("DELETE FROM audit WHERE at < ?1", now.minus(retention.audit), 0),
+            // A delivery is what tells a repeat, so it stays for as long as a signature could be replayed.
+            (
+                "DELETE FROM deliveries WHERE status NOT IN ('queued', 'running') AND received_at < (unixepoch() - 660) * 1000
+                 AND (received_at < ?1 OR id IN (
+                     SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY hook ORDER BY id DESC) AS n FROM deliveries) WHERE n > ?2))",
+                now.minus(retention.deliveries),
+                retention.delivery_count,
+            ),
+            (
+                "DELETE FROM outbox WHERE status <> 'pending' AND (created_at < ?1 OR id IN (
+                     SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY subscription ORDER BY id DESC) AS n FROM outbox) WHERE n > ?2))",
+                now.minus(retention.deliveries),
+                retention.delivery_count,
+            ),
+            ("DELETE FROM hold_notices WHERE hold NOT IN (SELECT id FROM holds)", now, 0),
             ("PRAGMA incremental_vacuum", now, 0),
         ];
         // Each is its own transaction, so that an apply never waits for all of them.

@@ -172,6 +172,7 @@ impl From<Error> for Problem {
             Code::IdempotencyMismatch => (422, "Idempotency key reused"),
             Code::ApplyFailed => (422, "Apply failed"),
             Code::Internal => (500, "Internal error"),
+            Code::FetchFailed => (502, "Fetch failed"),
             Code::ClusterUnavailable => (503, "Cluster unavailable"),
             Code::Overloaded => (503, "Overloaded"),
             Code::StorageUnavailable => (507, "Storage unavailable"),
