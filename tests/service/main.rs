@@ -4,6 +4,8 @@
 mod cases;
 mod cli;
 mod docs;
+mod hooks;
+mod notifications;
 mod pages;
 mod plans;
 mod sandbox;
