@@ -62,7 +62,7 @@ enum Death {
         after: usize,
         arrives: bool,
     },
-    /// This long into the apply, which also reaches the moments between requests.
+    /// This long after the first write, which also reaches the moments between requests.
     After(Duration),
 }
 
@@ -96,6 +96,7 @@ fn apply_in_a_storm(proxy: &Proxy, app: &TestApp, plan: &Value, rng: &mut Rng) -
     let answer = std::thread::scope(|scope| {
         if let Death::After(delay) = death {
             scope.spawn(move || {
+                eventually("the apply writes", || !proxy.writes().is_empty());
                 std::thread::sleep(delay);
                 app.kill();
             });
@@ -139,7 +140,6 @@ fn every_apply_converges_whatever_befell_the_one_before() {
         proxy.mend();
         assert_writes_were_planned(&proxy, &[&first]);
         let status = apply["status"].as_str().unwrap_or("not begun");
-        println!("  {status}: {:?}", outcomes(&apply));
         assert!(died || status != "interrupted", "{apply:#}");
         *tally.entry(format!("{status}{}", if died { ", killed" } else { "" })).or_default() += 1;
 
@@ -149,7 +149,10 @@ fn every_apply_converges_whatever_befell_the_one_before() {
             manifests = submission(&mut rng);
         }
         let second = stack.plan(&manifests);
-        println!("  then {:?}", changes(&second));
+        // By now the service has read what became of each write.
+        let apply = last_apply_of(&stack, &first);
+        println!("  {status}: {:?}\n  then {:?}", outcomes(&apply), changes(&second));
+        assert!(items(&apply["results"]).iter().all(|result| result["outcome"] != "pending"), "{apply:#}");
         assert!(items(&second["requires"]).iter().all(|it| CONSENTS.contains(text(&it["consent"]))), "{second:#}");
         if !moves_on {
             assert_only_the_rest_remains(&first, &apply, &second);
