@@ -133,6 +133,8 @@ fn start_logging(format: Option<LogFormat>) {
     let logs = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(format!("warn,kube_client=off,kubeplan={level}")))
         .with_writer(std::io::stderr)
+        // A line that cannot be written, as on a full disk, would be reported by a print that panics.
+        .log_internal_errors(false)
         .with_target(false);
     match format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
         LogFormat::Text => logs.with_ansi(is_terminal).init(),
