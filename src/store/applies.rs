@@ -2,7 +2,7 @@
 
 use super::{Store, Transaction, Window};
 use crate::{
-    model::{Apply, AuditAction, Code, Digest, Id, Plan, PlanBody, PlanState, Progress, Result, Stack},
+    model::{Apply, ApplyStatus, AuditAction, Code, Digest, Id, Plan, PlanBody, PlanState, Progress, Result, Stack},
     object::StackName,
 };
 
@@ -79,6 +79,14 @@ impl Store {
             .bind(in_doubt)
             .bind(apply.started_at);
         upsert.bind(self.vault.seal(apply)?).execute(&mut **transaction).await?;
+        if matches!(apply.status, ApplyStatus::Failed | ApplyStatus::Interrupted) {
+            // One that never claimed its plan wrote nothing, so its request may be sent again.
+            let release = sqlx::query(
+                "UPDATE applies SET idempotency_key = NULL WHERE id = ?1
+                     AND NOT EXISTS (SELECT 1 FROM plans p WHERE p.id = applies.plan AND p.apply = ?1)",
+            );
+            release.bind(apply.id).execute(&mut **transaction).await?;
+        }
         if let Some(progress) = progress {
             let upsert = sqlx::query(
                 "INSERT INTO apply_progress (apply, sealed) VALUES (?1, ?2) ON CONFLICT (apply) DO UPDATE SET sealed = ?2",
