@@ -74,6 +74,10 @@ impl Applier {
                     false => gate::check(&self.planner, stack, &plan, &body, &mandate).await,
                 };
                 if let Err(error) = allowed {
+                    // Self-heal tries again and again, and its refusal shows on the drift.
+                    if mandate.heals {
+                        return Err(error);
+                    }
                     // It stays pending, for a person to look at.
                     store.insert_plan(&plan, &body, PlanState::Open).await?;
                     run.update(|apply, _| apply.plan = Some(plan.id));
