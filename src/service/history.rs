@@ -164,7 +164,14 @@ fn change(stack: &Stack, bodies: &Bodies, old: Option<&Held>, new: Option<&Held>
             let (before, after) = (bodies.get(&old.snapshot)?.unpack(), bodies.get(&new.snapshot)?.unpack());
             let secrecy = Secrecy::of(&new.object, &bodies.get(&new.manifest)?.unpack());
             let mask = Mask::new(&new.object, &secrecy, &stack.settings.sensitive);
-            let changes = diff(&before, &after, &Shape::of(&[&Managers::of(&before), &Managers::of(&after)]));
+            let (us, managers) = (stack.name.manager(), [&Managers::of(&before), &Managers::of(&after)]);
+            let mut changes = diff(&before, &after, &Shape::of(&managers));
+            // What others wrote between two applies is in the snapshots, and is no revision's doing.
+            changes.retain(|change| {
+                let all = managers.iter().flat_map(|managers| &managers.0);
+                let writers: Vec<_> = all.filter(|manager| manager.fields.touches(&change.path)).collect();
+                writers.is_empty() || writers.iter().any(|manager| manager.name == us)
+            });
             (
                 new,
                 if old.uid == new.uid { Action::Update } else { Action::Replace },

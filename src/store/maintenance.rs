@@ -66,8 +66,9 @@ impl Store {
                 now,
                 retention.revision_count.max(1),
             ),
+            // What the oldest revision replaced stays, or its changes would read as creations.
             (
-                "DELETE FROM objects WHERE until <= (SELECT MIN(number) FROM revisions r WHERE r.stack = objects.stack)",
+                "DELETE FROM objects WHERE until < (SELECT MIN(number) FROM revisions r WHERE r.stack = objects.stack)",
                 now,
                 0,
             ),
