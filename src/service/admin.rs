@@ -10,7 +10,7 @@ use super::Service;
 use crate::{
     auth::{ADMIN, Caller, RightsSpec, generate_secret},
     metrics::METRICS,
-    model::{ActAs, AuditAction, AuditEntry, Code, Error, Name, Period, Result, Role, Time, Token},
+    model::{ActAs, ApplyStatus, AuditAction, AuditEntry, Code, Error, Name, Period, Result, Role, Time, Token},
     object::ClusterName,
     store::{AuditFilter, Window},
     view::{ClusterView, NewToken, Page},
@@ -112,6 +112,13 @@ impl Service {
             let labels =
                 [("cluster", stack.cluster.unwrap_or_default().to_string()), ("stack", stack.name.to_string())];
             METRICS.drifted_objects.get_or_create(&labels).set(counts.get(&stack.name).copied().unwrap_or(0).into());
+        }
+        // A counter that first appears at 1 shows no increase, so the first failure would raise no alert.
+        for cluster in self.clusters.iter() {
+            for status in [ApplyStatus::Succeeded, ApplyStatus::Failed, ApplyStatus::Interrupted] {
+                let labels = [("cluster", cluster.name.to_string()), ("status", status.to_string())];
+                METRICS.applies.get_or_create(&labels).inc_by(0);
+            }
         }
         self.monitor.update_metrics();
         METRICS.render().map_err(Error::internal)
