@@ -14,6 +14,8 @@
 
 mod app;
 mod cluster;
+mod identity;
+mod lists;
 mod manifests;
 mod proxy;
 mod request;
@@ -37,7 +39,10 @@ pub use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-pub use self::{app::*, cluster::*, manifests::*, proxy::*, request::*, secrets::*, stack::*, truth::*, views::*};
+pub use self::{
+    app::*, cluster::*, identity::*, lists::*, manifests::*, proxy::*, request::*, secrets::*, stack::*, truth::*,
+    views::*,
+};
 
 /// How long anything may take. It is generous because only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
