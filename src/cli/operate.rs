@@ -1,6 +1,10 @@
 //! The commands that work on a data directory: serving, backing up, and rotating the key.
 
-use std::{io::IsTerminal, net::SocketAddr, path::PathBuf};
+use std::{
+    io::{IsTerminal, Write},
+    net::SocketAddr,
+    path::PathBuf,
+};
 
 use clap::{Args, Subcommand, ValueEnum};
 use tracing_subscriber::EnvFilter;
@@ -120,7 +124,7 @@ impl Command {
                     .await?;
                 println!("The database now opens only with the new key. Earlier backups still need the old one.");
             }
-            Self::Openapi => println!("{}", api::openapi().to_pretty_json()?),
+            Self::Openapi => writeln!(std::io::stdout(), "{}", api::openapi().to_pretty_json()?)?,
         }
         Ok(())
     }
