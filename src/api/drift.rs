@@ -48,7 +48,7 @@ pub async fn get_drift(
 pub struct DriftQuery {
     cluster: Option<ClusterName>,
     namespace: Option<String>,
-    /// In any case.
+    /// In any case, singular or plural.
     kind: Option<String>,
     name: Option<String>,
     /// A field manager, such as `kubectl-edit`.

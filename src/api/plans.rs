@@ -81,6 +81,11 @@ impl PlanQuery {
         let Some(labels) = labels.collect() else { return refuse("A label is written as label=name=value.") };
         let body = receive(&service.capacity, request.into_body()).await?;
         let manifests = match (self.revision, self.destroy.unwrap_or(false), body.bytes().is_empty()) {
+            (None, true, _) if !self.target.is_empty() => {
+                return refuse(
+                    "destroy=true is for the whole stack. To delete one object, leave it out of the manifests.",
+                );
+            }
             (None, ..) if !self.target.is_empty() => {
                 return refuse("target needs a revision to take the object from, such as revision=current.");
             }

@@ -14,8 +14,8 @@ use super::{
 use crate::{
     metrics::METRICS,
     model::{
-        Apply, ApplyStatus, AuditAction, Code, Error, Id, Outcome, Plan, PlanBody, PlanState, Progress, Result,
-        RevisionOutcome, Stack, Time,
+        Apply, ApplyStatus, AuditAction, Code, Error, Id, Plan, PlanBody, PlanState, Progress, Result, RevisionOutcome,
+        Stack, Time,
     },
 };
 
@@ -98,7 +98,7 @@ impl Applier {
         store
             .start_apply(&Apply { plan: Some(plan.id), ..run.apply() }, &plan, is_fresh.then_some(&body), idempotency)
             .await?;
-        run.update(|apply, progress| (apply.plan, *progress) = (Some(plan.id), Progress::pending(&body.steps)));
+        run.update(|apply, progress| (apply.plan, *progress) = (Some(plan.id), Progress::pending(&body)));
 
         let pause = self.planner.monitor.pause(&plan.cluster);
         let brief = session.as_service();
@@ -130,7 +130,7 @@ impl Applier {
         // If the cluster cannot say now, the next plan asks again.
         let _ =
             recover::inspect((&brief, store), (&stack.name, &inventory), &doubtful, &mut ledger, &mut progress).await;
-        let complete = doubtful.is_empty() && progress.results.iter().all(|result| result.outcome == Outcome::Done);
+        let complete = halt.is_none();
         progress.skip_the_rest();
         (apply.status, apply.error) =
             match halt {

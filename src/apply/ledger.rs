@@ -75,7 +75,9 @@ impl Ledger {
 pub fn deviations(step: &PlanStep, before: Option<&Packed>, stored: &Packed) -> Vec<FieldChange> {
     let Some(forecast) = step.forecast.as_ref().map(Packed::unpack) else { return Vec::new() };
     let (before, stored) = (before.map(Packed::unpack), stored.unpack());
-    let mut changes = diff(&forecast, &stored, &Shape::of(&[&Managers::of(&stored)]));
+    let managers = Managers::of(&stored);
+    let mut changes = diff(&forecast, &stored, &Shape::of(&[&managers]));
+    changes.retain(|change| !managers.is_status(&change.path));
     changes.retain(|change| {
         let is_unknown = step.unknown.iter().any(|unknown| unknown.stable_prefix().overlaps(&change.path));
         let is_planned = step.fields.iter().any(|field| field.change.path.overlaps(&change.path));

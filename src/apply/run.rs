@@ -6,7 +6,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    model::{Apply, ApplyEvent, ApplyStatus, ObjectResult, Outcome, PlanStep, Progress, Time},
+    model::{Apply, ApplyEvent, ApplyStatus, ObjectResult, Outcome, PlanBody, PlanStep, Progress, Time, WarningCode},
     store::Idempotency,
 };
 
@@ -64,7 +64,12 @@ impl Run {
 }
 
 impl Progress {
-    pub(super) fn pending(steps: &[PlanStep]) -> Self {
+    pub(super) fn pending(PlanBody { steps, warnings, .. }: &PlanBody) -> Self {
+        let warnings = warnings
+            .iter()
+            .filter(|warning| !matches!(warning.code, WarningCode::Server | WarningCode::NotVerified))
+            .cloned()
+            .collect();
         let pending = |step: &PlanStep| ObjectResult {
             object: step.object.clone(),
             action: step.action,
@@ -74,7 +79,7 @@ impl Progress {
             deviations: Vec::new(),
             secrecy: step.secrecy.clone(),
         };
-        Self { results: steps.iter().map(pending).collect(), events: Vec::new() }
+        Self { results: steps.iter().map(pending).collect(), events: Vec::new(), warnings }
     }
 
     pub(super) fn report(&mut self, index: usize, change: impl FnOnce(&mut ObjectResult)) {

@@ -33,7 +33,7 @@ impl Applier {
         }
         match self.store().apply(id).await?.and_then(|apply| apply.plan) {
             Some(plan) if self.store().plan(plan).await?.is_some_and(|stored| stored.apply == Some(id)) => {
-                Ok(Progress::pending(&self.store().plan_body(plan).await?.steps))
+                Ok(Progress::pending(&self.store().plan_body(plan).await?))
             }
             _ => Ok(Progress::default()),
         }

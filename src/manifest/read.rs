@@ -106,7 +106,9 @@ impl Reader {
         if !submission.documents.is_empty() {
             return Ok(submission);
         }
-        let mentions = |word: &str| source.contains(word);
+        // In any case, or a slip in two keys would make a manifest vanish from its stack.
+        let lowered = source.to_ascii_lowercase();
+        let mentions = |word: &str| lowered.contains(&word.to_ascii_lowercase());
         Ok(match file {
             Some(file) if !(mentions("apiVersion") || mentions("kind") && mentions("metadata")) => {
                 let has_content = !submission.findings.is_empty();

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Action, Actor, Error, Id, Time};
+use super::{Action, Actor, Error, Id, Time, Warning};
 use crate::object::{FieldChange, ObjectRef, Secrecy, StackName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumString)]
@@ -47,6 +47,9 @@ pub struct Progress {
     /// One for each step of the plan, in its order.
     pub results: Vec<ObjectResult>,
     pub events: Vec<ApplyEvent>,
+    /// The plan's own, less the server's, which need masking. A one-call apply shows no plan.
+    #[serde(default)]
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

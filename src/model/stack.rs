@@ -74,9 +74,9 @@ pub struct Inventory {
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum RevisionOutcome {
-    /// Everything in its plan was written.
+    /// Its apply succeeded.
     Complete,
-    /// Its apply stopped half-way. It is never a target for rollback or self-heal.
+    /// Its apply failed or was interrupted. It is never a target for rollback or self-heal.
     Partial,
 }
 

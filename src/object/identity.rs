@@ -79,6 +79,28 @@ pub struct GroupKind(pub &'static str, pub &'static str);
 pub mod kinds {
     use super::GroupKind;
 
+    /// The kinds, in lower case, that a word may mean to kubectl: a kind, a plural or a common short name.
+    pub fn meant_by(word: &str) -> Vec<String> {
+        let short = [
+            ("cj", CRON_JOB),
+            ("cm", CONFIG_MAP),
+            ("crd", CRD),
+            ("deploy", DEPLOYMENT),
+            ("ds", DAEMON_SET),
+            ("ns", NAMESPACE),
+            ("pv", VOLUME),
+            ("pvc", CLAIM),
+            ("sa", SERVICE_ACCOUNT),
+            ("sts", STATEFUL_SET),
+            ("svc", SERVICE),
+        ];
+        let word = word.to_lowercase();
+        let singulars = [("", ""), ("s", ""), ("es", ""), ("ies", "y")]
+            .into_iter()
+            .filter_map(|(plural, singular)| Some(word.strip_suffix(plural)?.to_owned() + singular));
+        singulars.chain(short.iter().filter(|(name, _)| *name == word).map(|(_, kind)| kind.1.to_lowercase())).collect()
+    }
+
     const RBAC: &str = "rbac.authorization.k8s.io";
     const ADMISSION: &str = "admissionregistration.k8s.io";
 

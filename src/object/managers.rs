@@ -76,6 +76,13 @@ impl Managers {
         self.fields(|manager| manager.scales() && !by_hand.contains(&manager.name)).leaves(&Path::default())
     }
 
+    /// Whether a controller writes `path` along with the status, as with a Deployment's revision count.
+    pub fn is_status(&self, path: &Path) -> bool {
+        self.0
+            .iter()
+            .any(|manager| manager.subresource.as_deref() == Some("status") && manager.fields.node(path).is_some())
+    }
+
     /// Whether any manager owns something inside `path`, which shows that it is not one atomic value.
     pub fn divide(&self, path: &Path) -> bool {
         self.0.iter().any(|manager| manager.fields.node(path).is_some_and(|node| !node.is_leaf()))

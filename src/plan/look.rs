@@ -90,9 +90,9 @@ impl Context<'_> {
         for (item, live) in unread.into_iter().zip(lives) {
             match live {
                 Ok(live) => seen.push(Seen { item, basis: self.basis(item, &stamps), live, past: None }),
-                Err(error) => draft
-                    .findings
-                    .extend(item.document.findings([Flaw::whole(format!("The cluster refused to read it: {error}"))])),
+                Err(error) => draft.findings.extend(item.document.findings([Flaw::whole(format!(
+                    "The cluster refused to read it: {error}. Its RBAC must let that identity manage this object."
+                ))])),
             }
         }
         self.recall(&mut seen).await?;

@@ -85,6 +85,8 @@ pub fn describe(refusal: &Refusal, sent: &Value, mask: &Mask<'_>, live: Option<&
 /// A message may quote a whole pod template, with its point at the end.
 fn shorten(message: &str) -> String {
     const KEPT: usize = 400;
+    // Some end in a diff of the server's internal types.
+    let message = message.split("\n@@").next().unwrap_or(message);
     match message.len() > 3 * KEPT {
         true => format!(
             "{} … {}",

@@ -7,7 +7,7 @@ use sqlx::{QueryBuilder, Sqlite};
 use super::{Store, Window, columns::Json};
 use crate::{
     model::{Drift, DriftEvent, Result, Time, Transition},
-    object::StackName,
+    object::{StackName, kinds},
 };
 
 pub struct OpenDrift {
@@ -52,8 +52,13 @@ impl DriftFilter {
                 query.push(" WHERE stack IN (SELECT value FROM json_each(").push_bind(Json(stacks)).push("))")
             }
         };
-        let kind = self.kind.as_ref().map(|kind| kind.to_lowercase());
-        for (column, value) in [("lower(kind)", &kind), ("namespace", &self.namespace), ("name", &self.name)] {
+        if let Some(kind) = &self.kind {
+            query
+                .push(" AND lower(kind) IN (SELECT value FROM json_each(")
+                .push_bind(Json(kinds::meant_by(kind)))
+                .push("))");
+        }
+        for (column, value) in [("namespace", &self.namespace), ("name", &self.name)] {
             if let Some(value) = value {
                 query.push(format_args!(" AND {column} = ")).push_bind(value);
             }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    model::{Action, Apply, ApplyStatus, Code, Error, Failure, Id, Outcome, PlanStep, Progress, Time},
+    model::{Action, Apply, ApplyStatus, Code, Error, Failure, Id, Outcome, PlanStep, Progress, Time, Warning},
     object::{Mask, ObjectRef, Rule, Shown, StackName},
 };
 
@@ -33,6 +33,9 @@ pub struct ApplyView {
     /// Absent in lists.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub results: Option<Vec<ResultView>>,
+    /// What its plan warned of, such as an object that a hold kept as it was.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<Warning>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -81,7 +84,20 @@ impl ApplyView {
     pub fn brief(apply: Apply) -> Self {
         let Apply { id, stack, plan, status, revision, actor, started_at, finished_at, error } = apply;
         let (applied_by, via, error) = (actor.name, actor.via, error.map(|error| *error.0));
-        Self { id, plan, stack, status, revision, applied_by, via, started_at, finished_at, error, results: None }
+        Self {
+            id,
+            plan,
+            stack,
+            status,
+            revision,
+            applied_by,
+            via,
+            started_at,
+            finished_at,
+            error,
+            results: None,
+            warnings: Vec::new(),
+        }
     }
 
     pub fn whole(apply: &Apply, progress: &Progress, steps: &[PlanStep], sensitive: &[Rule]) -> Self {
@@ -97,7 +113,7 @@ impl ApplyView {
                 deviations: result.deviations.iter().map(|change| mask.change(change)).collect(),
             }
         });
-        Self { results: Some(results.collect()), ..Self::brief(apply.clone()) }
+        Self { results: Some(results.collect()), warnings: progress.warnings.clone(), ..Self::brief(apply.clone()) }
     }
 
     pub fn results(&self) -> &[ResultView] {

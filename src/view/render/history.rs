@@ -31,6 +31,7 @@ pub fn apply(apply: &ApplyView) -> Vec<Line> {
         lines.extend(result.message.iter().map(|message| Tone::Plain.at(1, message)));
         lines.extend(result.deviations.iter().flat_map(|change| field(change, None, "not as forecast", 1)));
     }
+    lines.extend(apply.warnings.iter().map(|warning| Tone::Warning.at(0, &warning.message)));
     lines.extend((!lines.is_empty()).then(Line::blank));
     let revision =
         apply.revision.map(|number| format!(" The stack {} is at revision {number}.", apply.stack)).unwrap_or_default();

@@ -80,7 +80,12 @@ pub fn allow(plan: &PlanView) -> String {
 fn next_step(plan: &PlanView) -> String {
     let allow =
         Some(allow(plan)).filter(|allow| !allow.is_empty()).map(|allow| format!("?allow={allow}")).unwrap_or_default();
+    let missing = usize::from(plan.required_approvals.filter(|_| plan.summary.changes() > 0).unwrap_or(0))
+        .saturating_sub(plan.approvals.len());
     match plan.status {
+        PlanStatus::Pending if missing > 0 => {
+            format!("Approvals still needed: {missing}. To give one: POST /v1/plans/{}/approvals", plan.id)
+        }
         PlanStatus::Pending => format!("To apply it: POST /v1/plans/{}/apply{allow}", plan.id),
         status => format!("Plan {} is {status}. Its digest is {}.", plan.id, plan.digest),
     }
@@ -147,7 +152,9 @@ fn block(change: &Change) -> Block<'_> {
         Verified::None => " (not checked)",
     };
     let mut body: Vec<_> = change.effects.iter().map(|effect| Tone::Note.at(1, &effect.message)).collect();
-    body.extend(change.fields().iter().flat_map(planned));
+    // What was asked for comes before what merely follows from it.
+    let (following, asked): (Vec<_>, Vec<_>) = change.fields().iter().partition(|field| field.cause == Cause::Server);
+    body.extend(asked.into_iter().chain(following).flat_map(planned));
     if let Some(object) = change.after.as_ref().or(change.before.as_ref()) {
         body.extend(whole(&without_identity(object), tone, 1));
     }
