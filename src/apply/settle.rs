@@ -1,6 +1,6 @@
 //! Bringing the inventory up to date after an apply that crashed, or lost an answer.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::{Applier, ledger::Ledger, recover};
 use crate::{
@@ -42,7 +42,9 @@ impl Applier {
     /// The caller holds the stack's lock for writing.
     pub(super) async fn settle(&self, name: &StackName, session: &Session) -> Result<()> {
         let (store, session) = (self.store(), &session.as_service());
-        for mut apply in store.applies_in_doubt(name).await? {
+        // A write does not say which apply made it, so it is put down to the latest that may have.
+        let mut claimed = HashSet::new();
+        for mut apply in store.applies_in_doubt(name).await?.into_iter().rev() {
             let (Some(id), Some(stack)) = (apply.plan, store.stack(name).await?) else { continue };
             let Some(stored) = store.plan(id).await? else { continue };
             session.confirm_cluster(stored.plan.cluster_uid.as_deref()).await?;
@@ -58,7 +60,10 @@ impl Applier {
                 .enumerate()
                 .zip(&progress.results)
                 .filter(|(_, result)| result.outcome != Outcome::Done);
-            let (open, mut ledger): (Vec<_>, _) = (open.map(|(step, _)| step).collect(), Ledger::default());
+            let (open, mut ledger): (Vec<_>, _) = (
+                open.map(|(step, _)| step).filter(|(_, step)| claimed.insert(step.object.key())).collect(),
+                Ledger::default(),
+            );
             let is_whole =
                 recover::inspect((session, store), (name, &inventory), &open, &mut ledger, &mut progress).await?;
             // What cannot be read is given up once a later apply has left the stack complete.

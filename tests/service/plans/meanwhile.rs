@@ -112,3 +112,21 @@ fn a_hand_edit_to_a_helm_hook_needs_consent_to_undo() {
         (vec!["update ConfigMap/setup".to_owned()], vec!["overwrite ConfigMap/setup".to_owned()])
     );
 }
+
+#[test]
+fn a_write_is_put_down_to_the_latest_interrupted_apply() {
+    let app = TestApp::start();
+    let stack = app.stack("twice");
+    // The first never reaches `late`; the second makes it, with another value.
+    start_waiting(&stack, config_map("early", "1"), "");
+    app.kill();
+    app.restart();
+    let manifests = json!([config_map("early", "1"), deployment("slow", "web:1"), config_map("late", "2")]);
+    stack.applying(&manifests).query("wait", true).header("Prefer", "respond-async").send().expect(202);
+    eventually("the second apply has written", || !stack.live("ConfigMap/late").is_null());
+    app.kill();
+    app.restart();
+
+    assert_eq!(changes(&stack.plan(&manifests)), [""; 0]);
+    assert_eq!(drifted(&stack.drift()), [""; 0]);
+}
