@@ -12,11 +12,13 @@ use super::{
     gate, preflight, recover,
 };
 use crate::{
+    cluster::Session,
     metrics::METRICS,
     model::{
-        Apply, ApplyStatus, AuditAction, Code, Error, Id, Plan, PlanBody, PlanState, Progress, Result, RevisionOutcome,
-        Stack, Time,
+        Apply, ApplyStatus, AuditAction, Code, Digest, Error, Id, Plan, PlanBody, PlanState, Progress, Result,
+        RevisionOutcome, Stack, Time,
     },
+    plan::Request,
 };
 
 /// How long an apply keeps trying a cluster that throttles, fails or is not ready.
@@ -35,6 +37,35 @@ impl Applier {
         };
         let body = checked.await.map_err(|error| error.with(|failure| failure.plan = Some(id)))?;
         Ok((stored.plan, body))
+    }
+
+    /// A plan that is refused stays pending, for a person to look at.
+    async fn checked_fresh_plan(
+        &self,
+        (request, expect): (Request, Option<Digest>),
+        stack: &Stack,
+        session: &Session,
+        mandate: &Mandate,
+        run: &Run,
+    ) -> Result<(Plan, PlanBody)> {
+        let planning = self.planner.plan(session, stack, request, &*mandate.reachable);
+        let (plan, body) = run.cancelled.run_until_cancelled(planning).await.ok_or_else(cancelled)??;
+        let unexpected =
+            "The changes are not those of the plan that was reviewed, so nothing was written. Review the new plan.";
+        let allowed = match expect.is_some_and(|digest| digest != plan.digest) {
+            true => Err(Code::StalePlan.because(unexpected)),
+            false => gate::check(&self.planner, stack, &plan, &body, mandate).await,
+        };
+        match allowed {
+            Ok(()) => Ok((plan, body)),
+            // Self-heal tries again and again, and its refusal shows on the drift.
+            Err(error) if mandate.heals => Err(error),
+            Err(error) => {
+                self.store().insert_plan(&plan, &body, PlanState::Open).await?;
+                run.update(|apply, _| apply.plan = Some(plan.id));
+                Err(error.with(|failure| failure.plan = Some(plan.id)))
+            }
+        }
     }
 
     pub(super) async fn conduct(&self, order: Order, run: &Run, has_turn: bool) {
@@ -64,26 +95,7 @@ impl Applier {
         let (plan, body) = match subject {
             Subject::Stored(id) => self.checked_plan(id, stack, &mandate).await?,
             Subject::Fresh { request, expect } => {
-                let planning = self.planner.plan(&session, stack, *request, &*mandate.reachable);
-                let (plan, body) = run.cancelled.run_until_cancelled(planning).await.ok_or_else(cancelled)??;
-                let unexpected = || {
-                    Code::StalePlan.because("The changes are not those of the plan that was reviewed, so nothing was written. Review the new plan.")
-                };
-                let allowed = match expect.is_some_and(|digest| digest != plan.digest) {
-                    true => Err(unexpected()),
-                    false => gate::check(&self.planner, stack, &plan, &body, &mandate).await,
-                };
-                if let Err(error) = allowed {
-                    // Self-heal tries again and again, and its refusal shows on the drift.
-                    if mandate.heals {
-                        return Err(error);
-                    }
-                    // It stays pending, for a person to look at.
-                    store.insert_plan(&plan, &body, PlanState::Open).await?;
-                    run.update(|apply, _| apply.plan = Some(plan.id));
-                    return Err(error.with(|failure| failure.plan = Some(plan.id)));
-                }
-                (plan, body)
+                self.checked_fresh_plan((*request, expect), stack, &session, &mandate, run).await?
             }
         };
         let lives = match is_fresh && began.elapsed() < JUST_PLANNED {
