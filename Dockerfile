@@ -11,7 +11,7 @@ RUN --mount=type=cache,target=/usr/local/cargo/registry \
 
 FROM alpine:3.22
 # tini collects the processes that git leaves behind, which kubeplan as process 1 would not.
-RUN apk add --no-cache ca-certificates git helm kustomize openssh-client-default tini \
+RUN apk add --no-cache ca-certificates git helm kustomize tini \
     && adduser -D -u 10001 kubeplan \
     && install -d -o kubeplan -g kubeplan -m 0700 /data
 COPY --from=build /kubeplan /usr/local/bin/kubeplan
