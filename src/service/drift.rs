@@ -63,9 +63,7 @@ impl Service {
         search: DriftSearch,
     ) -> Result<(DriftFilter, HashMap<StackName, Stack>)> {
         let DriftSearch { stack, cluster, namespace, kind, name, manager, since } = search;
-        if let Some(cluster) = cluster.as_ref().filter(|cluster| caller.reaches_cluster(cluster)) {
-            self.clusters.get(cluster)?;
-        }
+
         let is_narrowed = stack.is_some() || cluster.is_some() || !caller.sees_everything();
         let mut stacks = match stack {
             Some(name) => vec![self.existing_stack(caller, Role::Read, &name).await?],
