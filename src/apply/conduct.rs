@@ -1,6 +1,6 @@
-//! One apply, from its turn to its record.
+//! One apply, from its turn to its first write, and what is left of one that never gets that far.
 
-use std::time::Duration;
+use std::{panic::AssertUnwindSafe, time::Duration};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -8,16 +8,13 @@ use tokio::time::Instant;
 
 use super::{
     Applier, Mandate, Order, Run, Subject,
+    conclude::cancelled,
     execute::{Execution, Halt},
-    gate, preflight, recover,
+    gate, preflight,
 };
 use crate::{
     cluster::Session,
-    metrics::METRICS,
-    model::{
-        Apply, ApplyStatus, AuditAction, Code, Digest, Error, Id, Plan, PlanBody, PlanState, Progress, Result,
-        RevisionOutcome, Stack, Time,
-    },
+    model::{Apply, ApplyStatus, Code, Digest, Error, Id, Plan, PlanBody, PlanState, Progress, Result, Stack, Time},
     plan::Request,
 };
 
@@ -42,7 +39,8 @@ impl Applier {
     /// A plan that is refused stays pending, for a person to look at.
     async fn checked_fresh_plan(
         &self,
-        (request, expect): (Request, Option<Digest>),
+        request: Request,
+        expect: Option<Digest>,
         stack: &Stack,
         session: &Session,
         mandate: &Mandate,
@@ -71,13 +69,13 @@ impl Applier {
     pub(super) async fn conduct(&self, order: Order, run: &Run, has_turn: bool) {
         let is_detached = order.is_detached;
         let attempt = async { if has_turn { self.attempt(order, run).await } else { Err(cancelled()) } };
-        let attempt = std::panic::AssertUnwindSafe(attempt).catch_unwind().await;
-        if let Err(error) = attempt.unwrap_or_else(|_| Err(Error::internal("an apply panicked"))) {
+        let attempt = AssertUnwindSafe(attempt).catch_unwind().await;
+        if let Err(error) = attempt.unwrap_or_else(|_| Err(panicked())) {
             let status = if run.cancelled.is_cancelled() { ApplyStatus::Interrupted } else { ApplyStatus::Failed };
             let mut apply = Apply { status, finished_at: Some(Time::now()), error: Some(error), ..run.apply() };
             // With results, it began to write, and stays on record as in doubt.
             if is_detached && run.read(|_, progress| progress.results.is_empty()) {
-                let entry = AuditAction::ApplyEnded.by(&apply.actor, Some(&apply.stack), apply.id).saying(status);
+                let entry = apply.end_entry();
                 // A store that fails has logged why, and the apply then reads as interrupted.
                 let _ = self.store().commit_apply(&mut apply, &Progress::default(), false, None, Some(entry)).await;
             }
@@ -86,95 +84,53 @@ impl Applier {
     }
 
     async fn attempt(&self, order: Order, run: &Run) -> Result<()> {
-        let Order { stack, mut session, subject, mandate, wait, timeout, idempotency, resources: _resources, .. } =
-            order;
+        let Order { stack, session, subject, mandate, wait, timeout, idempotency, resources: _resources, .. } = order;
         let store = self.store();
         self.settle(&stack.name, &session).await?;
         let stack = &gate::still_allowed(store, stack, &mandate).await?;
         let (began, is_fresh) = (Instant::now(), matches!(subject, Subject::Fresh { .. }));
-        let (plan, body) = match subject {
+        let (plan, body) = &match subject {
             Subject::Stored(id) => self.checked_plan(id, stack, &mandate).await?,
             Subject::Fresh { request, expect } => {
-                self.checked_fresh_plan((*request, expect), stack, &session, &mandate, run).await?
+                self.checked_fresh_plan(*request, expect, stack, &session, &mandate, run).await?
             }
         };
-        let lives = match is_fresh && began.elapsed() < JUST_PLANNED {
+        let lives = &match is_fresh && began.elapsed() < JUST_PLANNED {
             true => preflight::as_planned(&body.steps),
-            false => preflight::check(&session, store, stack, &plan, &body).await?,
+            false => preflight::check(&session, store, stack, plan, body).await?,
         };
-        let (inventory, holds) = tokio::try_join!(store.inventory(stack), store.holds(Some(&stack.name)))?;
-        let was_partial = store
-            .revision(&stack.name, stack.revision)
-            .await?
-            .is_some_and(|revision| revision.outcome == RevisionOutcome::Partial);
-        store
-            .start_apply(&Apply { plan: Some(plan.id), ..run.apply() }, &plan, is_fresh.then_some(&body), idempotency)
-            .await?;
-        run.update(|apply, progress| (apply.plan, *progress) = (Some(plan.id), Progress::pending(&body)));
+        let (inventory, holds, latest) = tokio::try_join!(
+            store.inventory(stack),
+            store.holds(Some(&stack.name)),
+            store.revision(&stack.name, stack.revision)
+        )?;
+        let apply = Apply { plan: Some(plan.id), ..run.apply() };
+        store.start_apply(&apply, plan, is_fresh.then_some(body), idempotency).await?;
+        run.update(|stored, progress| (*stored, *progress) = (apply, Progress::pending(body)));
 
-        let pause = self.planner.monitor.pause(&plan.cluster);
-        let brief = session.as_service();
-        session.patience = PATIENCE;
-        let (ledger, in_doubt, deadline) = (Mutex::default(), Mutex::default(), Instant::now() + timeout);
         let execution = Execution {
             store,
-            session: &session,
+            session: &session.with_patience(PATIENCE),
             stack,
             inventory: &inventory,
             holds: &holds,
-            plan: &plan,
-            body: &body,
-            lives: &lives,
-            pause: &pause,
+            plan,
+            body,
+            lives,
+            pause: self.planner.monitor.pause(&plan.cluster, &stack.name),
             run,
             wait,
-            deadline,
-            ledger,
-            in_doubt,
+            deadline: Instant::now() + timeout,
+            ledger: Mutex::default(),
+            in_doubt: Mutex::default(),
         };
         // Even after a panic, what was written is recorded and the monitor goes on.
-        let ended = std::panic::AssertUnwindSafe(execution.run()).catch_unwind().await;
-        let halt = ended.unwrap_or_else(|_| Err(Halt::Failed(Error::internal("an apply panicked").to_string()))).err();
-        let (mut ledger, in_doubt) = (execution.ledger.into_inner(), execution.in_doubt.into_inner());
-
-        let (mut apply, mut progress) = run.read(|apply, progress| (apply.clone(), progress.clone()));
-        let doubtful: Vec<_> = in_doubt.iter().filter_map(|index| Some((*index, body.steps.get(*index)?))).collect();
-        // If the cluster cannot say now, the next plan asks again.
-        let _ =
-            recover::inspect((&brief, store), (&stack.name, &inventory), &doubtful, &mut ledger, &mut progress).await;
-        let complete = halt.is_none();
-        progress.skip_the_rest();
-        (apply.status, apply.error) =
-            match halt {
-                None => (ApplyStatus::Succeeded, None),
-                Some(Halt::Cancelled) => (ApplyStatus::Interrupted, Some(cancelled())),
-                Some(Halt::Failed(cause)) => (
-                    ApplyStatus::Failed,
-                    Some(Code::ApplyFailed.because(format!(
-                        "{cause} What was written is recorded, and the next plan shows what remains."
-                    ))),
-                ),
-            };
-        (apply.finished_at, apply.revision) = (Some(Time::now()), Some(stack.revision));
-        let entry = AuditAction::ApplyEnded.by(&apply.actor, Some(&apply.stack), apply.id).saying(apply.status);
-        let commit = ledger.commit(&plan, complete, complete && was_partial && plan.whole);
-        let committed =
-            store.commit_apply(&mut apply, &progress, !doubtful.is_empty(), Some(commit), Some(entry)).await;
-        let stacks: Vec<_> = committed.iter().flatten().chain([&stack.name]).cloned().collect();
-        if let Err(error) = pause.resume(&stacks, if committed.is_ok() { ledger.written } else { Vec::new() }).await {
-            tracing::warn!(%error, "drift could not be brought up to date after an apply");
-        }
-        committed?;
-        METRICS
-            .applies
-            .get_or_create(&[("cluster", plan.cluster.to_string()), ("status", apply.status.to_string())])
-            .inc();
-        tracing::info!(apply = %apply.id, stack = %apply.stack, status = %apply.status, changes = plan.summary.changes(), "apply ended");
-        run.update(|stored, stored_progress| (*stored, *stored_progress) = (apply, progress));
-        Ok(())
+        let ended = AssertUnwindSafe(execution.run()).catch_unwind().await;
+        let halt = ended.unwrap_or_else(|_| Err(Halt::Failed(panicked().to_string()))).err();
+        execution.conclude(halt, &session.as_service(), latest.map(|revision| revision.outcome)).await
     }
 }
 
-fn cancelled() -> Error {
-    Code::ApplyFailed.because("The apply was cancelled, or kubeplan was stopped. What was written is recorded, and the next plan shows what remains.")
+fn panicked() -> Error {
+    Error::internal("an apply panicked")
 }

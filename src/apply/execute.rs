@@ -31,6 +31,11 @@ use crate::{
 /// How long new CRDs are given to be served, whether or not the apply waits.
 const ESTABLISHING: Duration = Duration::from_secs(10);
 
+/// What has been written is handed to the monitor when nothing more has been for one `LULL`, or at the
+/// latest after `LONGEST_PAUSE`. A quick apply hands it over only once, at its end.
+const LULL: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
 pub struct Execution<'e> {
     pub store: &'e Store,
     pub session: &'e Session,
@@ -41,7 +46,7 @@ pub struct Execution<'e> {
     pub body: &'e PlanBody,
     /// Each step's object before its write.
     pub lives: &'e [Option<Live>],
-    pub pause: &'e Pause,
+    pub pause: Pause,
     pub run: &'e Run,
     pub wait: bool,
     /// For all waiting together.
@@ -70,6 +75,34 @@ fn grouped<'s, K: Ord>(
 
 impl Execution<'_> {
     pub async fn run(&self) -> Result<(), Halt> {
+        let ended = CancellationToken::new();
+        let steps = self.carry_out_all().inspect(|_| ended.cancel());
+        tokio::join!(steps, self.keep_drift_current(&ended)).0
+    }
+
+    /// An apply may wait for hours, and an edit in that time must show.
+    async fn keep_drift_current(&self, ended: &CancellationToken) {
+        // These are another stack's until the apply is recorded.
+        let moving = self.body.steps.iter().filter(|step| step.moved_from.is_some());
+        let moving: HashSet<_> = moving.map(|step| step.object.key()).collect();
+        let (mut count, mut lifted_at) = (0, Instant::now());
+        while ended.run_until_cancelled(tokio::time::sleep(LULL)).await.is_some() {
+            let earlier = std::mem::replace(&mut count, self.ledger.lock().written.len());
+            if count != earlier && lifted_at.elapsed() < LONGEST_PAUSE {
+                continue;
+            }
+            let written: Vec<_> =
+                self.ledger.lock().written.extract_if(.., |written| !moving.contains(&written.key)).collect();
+            lifted_at = Instant::now();
+            if !written.is_empty()
+                && let Err(error) = self.pause.lift(written).await
+            {
+                tracing::warn!(%error, "drift could not be brought up to date during an apply");
+            }
+        }
+    }
+
+    async fn carry_out_all(&self) -> Result<(), Halt> {
         let is_removal = |(_, step): &Numbered<'_>| matches!(step.write, Write::Delete | Write::Forget);
         let (removals, writes): (Vec<_>, Vec<_>) = self.body.steps.iter().enumerate().partition(is_removal);
         let waves: BTreeSet<Wave> =

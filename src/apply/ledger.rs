@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use crate::{
     cluster::{Live, Resource},
+    drift::Written,
     model::{Action, Basis, Held, Inventory, Plan, PlanStep, Summary},
     object::{FieldChange, Managers, ObjectKey, Packed, Shape, diff, kinds},
     store::{Commit, Entry, Store},
@@ -15,7 +16,7 @@ pub struct Ledger {
     removed: Vec<ObjectKey>,
     actions: Vec<Action>,
     /// The objects as the server returned them from a write. The monitor reads the others itself.
-    pub written: Vec<(ObjectKey, Live)>,
+    pub written: Vec<Written>,
     /// The stamps of the CRDs that this apply wrote, by name.
     schemas: HashMap<String, String>,
 }
@@ -44,8 +45,9 @@ impl Ledger {
             snapshot: store.digest(live.body.text().as_bytes()),
             basis: is_certain.then(|| self.basis(step)),
         };
-        self.entries.push(Entry { held: Arc::new(held), bodies: Some((step.manifest.clone(), live.body.clone())) });
-        self.written.extend(is_certain.then(|| (step.object.key(), live)));
+        let entry = Entry { held: Arc::new(held), bodies: Some((step.manifest.clone(), live.body.clone())) };
+        self.written.extend(is_certain.then(|| Written { key: step.object.key(), entry: entry.clone(), live }));
+        self.entries.push(entry);
         self.actions.push(step.action);
     }
 

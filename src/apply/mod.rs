@@ -1,6 +1,7 @@
 //! Applying plans: one at a time for each stack, in order, and so that a crash loses nothing.
 
 mod applier;
+mod conclude;
 mod conduct;
 mod execute;
 mod gate;

@@ -65,8 +65,10 @@ fn trace(step: &PlanStep, live: Option<&Value>, us: &str) -> Trace {
 /// Enters in `ledger` and `progress` whichever of these steps turn out to have been carried out.
 /// Says whether all of them could be read.
 pub async fn inspect(
-    (session, store): (&Session, &Store),
-    (stack, inventory): (&StackName, &Inventory),
+    session: &Session,
+    store: &Store,
+    stack: &StackName,
+    inventory: &Inventory,
     steps: &[(usize, &PlanStep)],
     ledger: &mut Ledger,
     progress: &mut Progress,

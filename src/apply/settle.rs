@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::{Applier, ledger::Ledger, recover};
+use super::{Applier, conclude::unfinished, ledger::Ledger, recover};
 use crate::{
     cluster::Session,
-    model::{Apply, ApplyStatus, AuditAction, Code, Id, Outcome, Period, Progress, Result, RevisionOutcome, Time},
+    model::{Apply, ApplyStatus, AuditEntry, Id, Outcome, Period, Progress, Result, RevisionOutcome, Time},
     object::StackName,
 };
 
@@ -65,7 +65,7 @@ impl Applier {
                 Ledger::default(),
             );
             let is_whole =
-                recover::inspect((session, store), (name, &inventory), &open, &mut ledger, &mut progress).await?;
+                recover::inspect(session, store, name, &inventory, &open, &mut ledger, &mut progress).await?;
             // What cannot be read is given up once a later apply has left the stack complete.
             let is_superseded = store
                 .revision(name, stack.revision)
@@ -76,20 +76,17 @@ impl Applier {
                 continue;
             }
             progress.skip_the_rest();
-            let mut stacks = store
+            let losers = store
                 .commit_apply(&mut apply, &progress, in_doubt, Some(ledger.commit(&stored.plan, false, false)), entry)
                 .await?;
-            stacks.push(name.clone());
-            self.planner.monitor.pause(&stored.plan.cluster).resume(&stacks, ledger.written).await?;
+            self.planner.monitor.pause(&stored.plan.cluster, name).resume(&losers, ledger.written).await?;
         }
         Ok(())
     }
 }
 
-fn interrupt(apply: &mut Apply) -> crate::model::AuditEntry {
-    let detail =
-        "kubeplan stopped during this apply. What was written is recorded, and the next plan shows what remains.";
-    (apply.status, apply.finished_at, apply.error) =
-        (ApplyStatus::Interrupted, Some(Time::now()), Some(Code::ApplyFailed.because(detail)));
-    AuditAction::ApplyEnded.by(&apply.actor, Some(&apply.stack), apply.id).saying(apply.status)
+fn interrupt(apply: &mut Apply) -> AuditEntry {
+    let error = unfinished("kubeplan stopped during this apply.");
+    (apply.status, apply.finished_at, apply.error) = (ApplyStatus::Interrupted, Some(Time::now()), Some(error));
+    apply.end_entry()
 }

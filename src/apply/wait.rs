@@ -173,8 +173,7 @@ impl<'w> Waiter<'w> {
 
     /// What its pods and its recent events say, as far as the caller may read them.
     async fn explain(&self, object: &ObjectRef, live: &Value) -> String {
-        let mut session = self.session.clone();
-        session.patience = Duration::from_secs(1);
+        let session = self.session.with_patience(Duration::from_secs(1));
         let list = async |resource: Resource, selector: Selector| -> Vec<Value> {
             session
                 .list::<Live>(&resource, &selector)

@@ -72,6 +72,10 @@ impl Session {
         Self { act_as: None, ..self.clone() }
     }
 
+    pub fn with_patience(&self, patience: Duration) -> Self {
+        Self { patience, ..self.clone() }
+    }
+
     pub(super) async fn call(&self, call: &Call) -> Result<Answer, ClusterError> {
         let mut backoff = Backoff::new(self.patience);
         loop {

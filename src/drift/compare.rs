@@ -58,6 +58,7 @@ impl Baseline<'_> {
             ours: now.fields(|manager| manager.name == self.us),
             scaled: now.scaled(self.by_hand),
             blanks: quirks::blanks(self.object, self.manifest),
+            then: &then,
             now: &now,
         };
         let changes = diff(self.snapshot, live, &Shape::of(&[&then, &now])).into_iter();
@@ -78,6 +79,7 @@ struct Comparison<'c> {
     baseline: &'c Baseline<'c>,
     live: &'c Value,
     declared: Declared<'c>,
+    then: &'c Managers,
     now: &'c Managers,
     /// What the stack still owns. Whoever changes a field takes it over, unless it is the server.
     ours: FieldSet,
@@ -189,8 +191,7 @@ impl Comparison<'_> {
 
     /// Whether nobody owned the snapshot's value, which is then the one to go back to.
     fn was_default(&self, path: &Path) -> bool {
-        let then = Managers::of(self.baseline.snapshot);
-        !then.0.iter().any(|manager| self.baseline.by_hand.contains(&manager.name) && manager.fields.touches(path))
+        !self.then.0.iter().any(|manager| self.baseline.by_hand.contains(&manager.name) && manager.fields.touches(path))
     }
 
     fn find_added(&self, path: &mut Path, owned: &FieldSet, others: &FieldSet, added: &mut Vec<Path>) {

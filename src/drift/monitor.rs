@@ -1,20 +1,10 @@
 //! Keeps stored drift current for every stack, and says when it cannot.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
-
-use super::{
-    Known, Sight,
-    state::ordinal,
-    tracker::{BATCH, Sighting, Tracker, Witness},
-};
+use super::{Known, Pause, Sight, tracker::Tracker};
 use crate::{
-    cluster::{Clusters, Live},
+    cluster::{Cluster, Clusters},
     metrics::METRICS,
     model::{Held, Result, Stack, Time},
     object::{ClusterName, ManagerList, ObjectKey, StackName},
@@ -28,16 +18,9 @@ pub struct Monitor {
     trackers: BTreeMap<ClusterName, Arc<Tracker>>,
 }
 
-/// While it lasts, nothing that happens to its objects is drift. It must be resumed.
-#[must_use]
-pub struct Pause {
-    tracker: Option<Arc<Tracker>>,
-    keys: Mutex<Vec<ObjectKey>>,
-}
-
 impl Monitor {
     pub fn new(store: &Arc<Store>, clusters: &Clusters, by_hand: &ManagerList) -> Self {
-        let tracker = |cluster: &Arc<crate::cluster::Cluster>| {
+        let tracker = |cluster: &Arc<Cluster>| {
             let (state, turn, sight_changed) = Default::default();
             let (store, session, by_hand) = (store.clone(), cluster.session(None, PATIENCE), by_hand.clone());
             (cluster.name.clone(), Arc::new(Tracker { store, session, by_hand, state, turn, sight_changed }))
@@ -66,17 +49,18 @@ impl Monitor {
 
     /// Takes in a change to a stack's settings or inventory, or that it was forgotten.
     pub async fn follow(&self, stack: &Stack) -> Result<()> {
-        Pause { tracker: self.tracker(stack).cloned(), keys: Mutex::default() }
-            .resume(std::slice::from_ref(&stack.name), Vec::new())
-            .await
+        match self.tracker(stack) {
+            Some(tracker) => tracker.hand_over(tracker.turn.lock().await, &[&stack.name], Vec::new(), Vec::new()).await,
+            None => Ok(()),
+        }
     }
 
     pub fn stop(&self) {
         self.trackers.values().for_each(|tracker| *tracker.state.lock() = Default::default());
     }
 
-    pub fn pause(&self, cluster: &ClusterName) -> Pause {
-        Pause { tracker: self.trackers.get(cluster).cloned(), keys: Mutex::default() }
+    pub fn pause(&self, cluster: &ClusterName, stack: &StackName) -> Pause {
+        Pause::new(self.trackers.get(cluster).cloned(), stack.clone())
     }
 
     /// The latest verdict on each object, where it was reached from this same baseline.
@@ -96,9 +80,12 @@ impl Monitor {
     }
 
     pub fn sight(&self, stack: &Stack) -> Sight {
-        match (&stack.cluster, self.tracker(stack)) {
+        let state = self.tracker(stack).map(|tracker| tracker.state.lock());
+        match (&stack.cluster, state) {
+            (Some(cluster), Some(state)) if stack.revision > 0 || state.unstored.contains_key(&stack.name) => {
+                state.sight(cluster, &stack.name)
+            }
             _ if stack.revision == 0 => Sight::Clear,
-            (Some(cluster), Some(tracker)) => tracker.state.lock().sight(cluster, &stack.name),
             _ => {
                 Sight::Blind { since: Time::now(), reason: "Its cluster is no longer in the configuration.".to_owned() }
             }
@@ -157,78 +144,5 @@ impl Monitor {
                     .set(count as i64);
             }
         }
-    }
-}
-
-impl Pause {
-    /// Adds objects that are about to be written.
-    pub fn extend(&self, keys: Vec<ObjectKey>) {
-        if let Some(mut state) = self.tracker.as_ref().map(|tracker| tracker.state.lock()) {
-            keys.iter().for_each(|key| state.paused.entry(key.clone()).or_default().applies += 1);
-            self.keys.lock().extend(keys);
-        }
-    }
-
-    /// Takes in the new inventories of `stacks`, with the objects as they were written.
-    pub async fn resume(self, stacks: &[StackName], written: Vec<(ObjectKey, Live)>) -> Result<()> {
-        let Self { tracker: Some(tracker), keys } = self else { return Ok(()) };
-        let turn = tracker.turn.lock().await;
-        let mut unread = HashSet::new();
-        let synced = async {
-            for stack in stacks {
-                unread.extend(tracker.sync(&turn, stack).await?);
-            }
-            for (key, _) in &written {
-                unread.remove(key);
-            }
-            let mut sightings = written
-                .into_iter()
-                .map(|(key, live)| Sighting { key, live: Some(live), by: Witness::Write })
-                .peekable();
-            while sightings.peek().is_some() {
-                tracker.take_in(&turn, sightings.by_ref().take(BATCH).collect()).await?;
-            }
-            Ok(())
-        };
-        let synced = synced.await;
-
-        let mut state = tracker.state.lock();
-        for key in keys.into_inner() {
-            let Some(mut paused) = state.paused.remove(&key) else { continue };
-            paused.applies -= 1;
-            if paused.applies > 0 {
-                state.paused.insert(key, paused);
-            } else if state
-                .objects
-                .get(&key)
-                .is_some_and(|tracked| paused.seen > ordinal(&tracked.version) || synced.is_err())
-            {
-                unread.insert(key);
-            }
-        }
-        let scopes: HashSet<_> = stacks
-            .iter()
-            .filter_map(|stack| state.stacks.get(stack))
-            .flat_map(|followed| state.scopes_of(followed))
-            .collect();
-        // The apply may have brought back a kind, or the right to watch it.
-        state
-            .watches
-            .retain(|scope, watch| !scopes.contains(scope) || !watch.is_dormant && watch.sight <= Sight::Starting);
-        tracker.reconcile(&mut state);
-        drop((state, turn));
-        if !unread.is_empty() {
-            tokio::spawn(read_or_relist(tracker.clone(), unread.into_iter().collect()));
-        }
-        synced
-    }
-}
-
-/// If the objects cannot be read, the watches start over, and are blind until they can.
-async fn read_or_relist(tracker: Arc<Tracker>, keys: Vec<ObjectKey>) {
-    if tracker.refresh(&keys).await.is_err() {
-        let mut state = tracker.state.lock();
-        state.watches.clear();
-        tracker.reconcile(&mut state);
     }
 }

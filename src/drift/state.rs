@@ -13,6 +13,7 @@ use crate::{
     cluster::{Resource, Selector, describe_changed_cluster},
     model::{Drift, Held, Inventory, Stack, Time},
     object::{ClusterName, ObjectKey, StackName},
+    store::Entry,
 };
 
 /// Objects that lost the stack label, or are gone, get a watch each, up to this many. The others
@@ -25,6 +26,8 @@ pub struct State {
     pub objects: HashMap<ObjectKey, Tracked>,
     /// Objects that an apply is writing.
     pub paused: HashMap<ObjectKey, Paused>,
+    /// What running applies have finished writing. Until they end it is in no stored inventory.
+    pub unstored: HashMap<StackName, HashMap<ObjectKey, Entry>>,
     pub watches: HashMap<Scope, Watch>,
     /// Kinds that the service may not watch across the cluster.
     pub by_namespace: HashSet<Resource>,
@@ -138,6 +141,14 @@ impl State {
             },
         );
         self.stacks.values().flat_map(|followed| self.scopes_of(followed)).chain(single).collect()
+    }
+
+    /// The stored inventory, with what the stack's running apply has written since.
+    pub fn with_unstored(&self, stack: &StackName, mut inventory: Arc<Inventory>) -> Arc<Inventory> {
+        for (key, entry) in self.unstored.get(stack).into_iter().flatten() {
+            Arc::make_mut(&mut inventory).objects.insert(key.clone(), entry.held.clone());
+        }
+        inventory
     }
 
     /// Whether what this cluster says is about the stack's objects at all.

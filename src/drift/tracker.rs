@@ -80,6 +80,7 @@ impl Tracker {
             Some(stack) => self.store.inventory(stack).await?,
             None => Arc::default(),
         };
+        let inventory = self.state.lock().with_unstored(name, inventory);
         let open = self.store.open_drift(&DriftFilter::stack(name), None).await?;
         let (still_open, ended): (Vec<_>, Vec<_>) =
             open.into_iter().partition(|open| inventory.objects.contains_key(&open.drift.object.key()));
@@ -205,10 +206,13 @@ impl Tracker {
         cases =
             tokio::task::spawn_blocking(move || cases.into_iter().map(|case| tracker.shortcut(case)).collect()).await?;
         let open = cases.iter().filter(|case| case.verdict.is_none());
-        let bodies = self
-            .store
-            .bodies(open.flat_map(|case| [case.held.manifest, case.held.snapshot]).collect::<Vec<_>>())
-            .await?;
+        let digests: Vec<_> = open.clone().flat_map(|case| [case.held.manifest, case.held.snapshot]).collect();
+        let mut bodies = self.store.bodies(digests).await?;
+        for case in open {
+            if let Some(entry) = self.state.lock().unstored.get(&case.stack.name).and_then(|all| all.get(&case.key)) {
+                bodies.include(entry);
+            }
+        }
         let tracker = self.clone();
         let judge = move |mut case: Case| {
             if case.verdict.is_none() {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Action, Actor, Error, Id, Time, Warning};
+use super::{Action, Actor, AuditAction, AuditEntry, Error, Id, Time, Warning};
 use crate::object::{FieldChange, ObjectRef, Secrecy, StackName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::EnumString)]
@@ -39,6 +39,12 @@ pub struct Apply {
     pub started_at: Time,
     pub finished_at: Option<Time>,
     pub error: Option<Error>,
+}
+
+impl Apply {
+    pub fn end_entry(&self) -> AuditEntry {
+        AuditAction::ApplyEnded.by(&self.actor, Some(&self.stack), self.id).saying(self.status)
+    }
 }
 
 /// The part of an apply that grows with its plan.

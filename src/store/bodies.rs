@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use sqlx::QueryBuilder;
 
-use super::{Store, Transaction, columns::BATCH};
+use super::{Entry, Store, Transaction, columns::BATCH};
 use crate::{
     model::{Digest, Error, Result},
     object::Packed,
@@ -15,6 +15,11 @@ use crate::{
 pub struct Bodies(HashMap<Digest, Packed>);
 
 impl Bodies {
+    /// Adds those of an entry that is not stored yet.
+    pub fn include(&mut self, entry: &Entry) {
+        self.0.extend(entry.addressed_bodies().map(|(digest, body)| (digest, body.clone())));
+    }
+
     pub fn get(&self, digest: &Digest) -> Result<&Packed> {
         self.0.get(digest).ok_or_else(|| Error::internal("a stored body is missing"))
     }

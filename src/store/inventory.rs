@@ -20,10 +20,19 @@ use crate::{
 };
 
 /// An object that enters an inventory, or changes in it.
+#[derive(Clone)]
 pub struct Entry {
     pub held: Arc<Held>,
     /// Its manifest and snapshot, unless both are stored already.
     pub bodies: Option<(Packed, Packed)>,
+}
+
+impl Entry {
+    pub(super) fn addressed_bodies(&self) -> impl Iterator<Item = (Digest, &Packed)> {
+        self.bodies
+            .iter()
+            .flat_map(|(manifest, snapshot)| [(self.held.manifest, manifest), (self.held.snapshot, snapshot)])
+    }
 }
 
 /// What an apply did, as far as it is known.
@@ -133,9 +142,7 @@ impl Store {
     }
 
     fn seal_entries(&self, entries: &[Entry]) -> Result<Vec<(Digest, Vec<u8>)>> {
-        let bodies = entries.iter().filter_map(|entry| entry.bodies.as_ref().map(|bodies| (&entry.held, bodies)));
-        let bodies =
-            bodies.flat_map(|(held, (manifest, snapshot))| [(held.manifest, manifest), (held.snapshot, snapshot)]);
+        let bodies = entries.iter().flat_map(Entry::addressed_bodies);
         bodies.map(|(digest, body)| Ok((digest, self.vault.seal_bytes(body.text().as_bytes())?))).collect()
     }
 
