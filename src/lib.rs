@@ -9,6 +9,7 @@ pub mod auth;
 pub mod cli;
 pub mod cluster;
 pub mod config;
+pub mod cpu;
 pub mod crypto;
 pub mod drift;
 pub mod heal;

@@ -28,12 +28,28 @@ const MAX_QUEUED_PER_STACK: usize = 64;
 pub struct Applier {
     pub(super) planner: Arc<Planner>,
     /// Applies take a stack's lock for writing and plans for reading, in the order of their arrival.
-    turns: Mutex<HashMap<StackName, Weak<RwLock<()>>>>,
+    turns: PerStack<RwLock<()>>,
     pub(super) runs: Mutex<HashMap<Id, Arc<Run>>>,
     /// Held while a request is checked for being a repeat, and entered if it is not.
-    admission: tokio::sync::Mutex<()>,
+    admission: PerStack<tokio::sync::Mutex<()>>,
     tasks: TaskTracker,
     stopping: CancellationToken,
+}
+
+/// A lock for each stack, which exists only while someone has it or waits for it.
+#[derive(Default)]
+struct PerStack<L>(Mutex<HashMap<StackName, Weak<L>>>);
+
+impl<L: Default> PerStack<L> {
+    fn of(&self, stack: &StackName) -> Arc<L> {
+        let mut locks = self.0.lock();
+        locks.get(stack).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let lock = Arc::default();
+            locks.retain(|_, lock| lock.strong_count() > 0);
+            locks.insert(stack.clone(), Arc::downgrade(&lock));
+            lock
+        })
+    }
 }
 
 pub enum Subject {
@@ -71,13 +87,7 @@ impl Applier {
     }
 
     pub fn lock_of(&self, stack: &StackName) -> Arc<RwLock<()>> {
-        let mut turns = self.turns.lock();
-        turns.get(stack).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let lock = Arc::default();
-            turns.retain(|_, lock| lock.strong_count() > 0);
-            turns.insert(stack.clone(), Arc::downgrade(&lock));
-            lock
-        })
+        self.turns.of(stack)
     }
 
     /// Waits until the stack's inventory is all that has been written, and keeps it so.
@@ -106,19 +116,20 @@ impl Applier {
             return Ok(Some(run.clone()));
         }
         let Some(apply) = self.store().apply(id).await? else { return Ok(None) };
-        Ok(Some(Run::new(self.as_it_stands(apply), self.progress_of(id).await?, CancellationToken::new(), None)))
+        Ok(Some(Run::new(self.as_it_stands(apply).await?, self.progress_of(id).await?, CancellationToken::new(), None)))
     }
 
     /// An apply that is stored as running and is not, could not store its end.
-    pub fn as_it_stands(&self, apply: Apply) -> Apply {
-        match apply.status {
-            ApplyStatus::Running => self
-                .runs
-                .lock()
-                .get(&apply.id)
-                .map_or(Apply { status: ApplyStatus::Interrupted, ..apply }, |run| run.apply()),
-            _ => apply,
+    pub async fn as_it_stands(&self, apply: Apply) -> Result<Apply> {
+        if apply.status != ApplyStatus::Running {
+            return Ok(apply);
         }
+        if let Some(run) = self.runs.lock().get(&apply.id) {
+            return Ok(run.apply());
+        }
+        // It may have ended since its row was read.
+        let ended = self.store().apply(apply.id).await?.filter(|stored| stored.status != ApplyStatus::Running);
+        Ok(ended.unwrap_or(Apply { status: ApplyStatus::Interrupted, ..apply }))
     }
 
     /// Starts the apply, or returns the one that this order repeats.
@@ -128,7 +139,7 @@ impl Applier {
     }
 
     async fn admit(self: Arc<Self>, order: Order) -> Result<Arc<Run>> {
-        let _admission = self.admission.lock().await;
+        let _admission = self.admission.of(&order.stack.name).lock_owned().await;
         if let Some(run) = self.repeated(&order).await? {
             return Ok(run);
         }

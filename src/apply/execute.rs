@@ -25,6 +25,7 @@ use crate::{
     drift::Pause,
     model::{Action, Hold, Inventory, ObjectResult, Outcome, Plan, PlanBody, PlanStep, Stack, Wave, Write},
     object::{ObjectRef, kinds},
+    plan::Containers,
     store::Store,
 };
 
@@ -201,7 +202,9 @@ impl Execution<'_> {
         };
         let written = async {
             let refuse = |message| Failure { message, in_doubt: false, is_outage: false };
-            match preflight::must_stay(self.session, self.store, self.plan, &self.body.steps, step).await {
+            match preflight::must_stay(&Containers::new(self.session, self.store), self.plan, &self.body.steps, step)
+                .await
+            {
                 Ok(None) if step.write.touches_cluster() => writer.write(before.clone()).await,
                 Ok(None) => Ok(None),
                 Ok(Some(staleness)) => Err(refuse(describe_staleness(&staleness))),

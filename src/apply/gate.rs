@@ -5,7 +5,7 @@ use std::{str::FromStr, sync::Arc};
 use strum::VariantNames;
 
 use crate::{
-    model::{Action, Code, Consent, Error, Name, Plan, PlanBody, PlanStatus, Requirement, Result, Stack},
+    model::{Action, Code, Consent, Error, Name, Plan, PlanBody, PlanStatus, PlanStep, Requirement, Result, Stack},
     object::StackName,
     plan::Planner,
     store::Store,
@@ -117,8 +117,7 @@ pub(super) async fn check(
     }
     for holder in moved_from.into_iter().chain([&stack.name]) {
         for hold in planner.store.holds(Some(holder)).await? {
-            let leaves_holder =
-                |step: &&crate::model::PlanStep| *holder == stack.name || step.moved_from.as_ref() == Some(holder);
+            let leaves_holder = |step: &&PlanStep| *holder == stack.name || step.moved_from.as_ref() == Some(holder);
             if let Some(step) = body.steps.iter().filter(leaves_holder).find(|step| hold.covers(&step.object)) {
                 let what = hold.object.as_ref().map_or(format!("The stack {holder}"), |_| step.object.to_string());
                 return Err(Code::Held.because(format!(
@@ -129,7 +128,7 @@ pub(super) async fn check(
         }
     }
     if mandate.heals {
-        let oversteps = |step: &&crate::model::PlanStep| {
+        let oversteps = |step: &&PlanStep| {
             step.adopted || !matches!(step.action, Action::Create | Action::Update | Action::Unchanged)
         };
         if let Some(step) = body.steps.iter().find(oversteps) {
@@ -140,11 +139,8 @@ pub(super) async fn check(
         }
     }
     check_consents(stack, body, mandate)?;
-    let wanted = usize::from(stack.settings.require_approvals);
-    if wanted > 0
-        && !mandate.heals
-        && body.steps.iter().any(|step| step.action != Action::Unchanged || step.write.touches_cluster())
-    {
+    let wanted = usize::from(body.approvals_needed(&stack.settings));
+    if wanted > 0 && !mandate.heals {
         let given = planner.store.approvals(plan).await?.len();
         if given < wanted {
             let detail = format!(
@@ -163,14 +159,13 @@ fn check_consents(stack: &Stack, body: &PlanBody, mandate: &Mandate) -> Result<(
             || mandate.grants.iter().any(|grant| grant.meets(requirement))
     };
     let missing: Vec<_> = body.requires.iter().filter(|requirement| !is_given(requirement)).cloned().collect();
-    let mut consents: Vec<_> = missing.iter().map(|requirement| requirement.consent.to_string()).collect();
-    consents.dedup();
+
     match missing.is_empty() {
         true => Ok(()),
         false => Err(Code::ConsentRequired
             .because(format!(
                 "Nothing was changed, because the plan needs consent. If it is what you want, apply with allow={}.",
-                consents.join(",")
+                Requirement::allow(&missing)
             ))
             .with(|failure| failure.requires = missing)),
     }

@@ -30,7 +30,7 @@ pub fn for_writing(step: &PlanStep) -> Tier {
     ];
     let is = |kinds: &[_]| step.object.is_any(kinds);
     match () {
-        () if is(&[CRD, NAMESPACE]) => Tier::Containers,
+        () if is(CONTAINERS) => Tier::Containers,
         // The token controller deletes such a Secret if its account does not exist yet.
         () if is(&[SECRET]) && step.manifest.text().contains("kubernetes.io/service-account-token") => Tier::Bindings,
         () if is(&prerequisites) => Tier::Prerequisites,

@@ -6,8 +6,8 @@ use super::stale::Check;
 use crate::{
     cluster::{Head, Live, Lookup, Session},
     model::{Action, Code, Consent, Plan, PlanBody, PlanStep, Result, Stack, Staleness, Write},
-    object::{ObjectRef, kinds},
-    plan::{Contents, Losses},
+    object::{ObjectKey, ObjectRef, kinds},
+    plan::{Containers, Loss, Losses},
     store::Store,
 };
 
@@ -63,24 +63,30 @@ pub async fn check(
         changed.extend(check.between(known.as_ref(), slot.as_ref().map(|live| live.body.unpack()).as_ref()));
     }
     changed.extend(changed_hands(store, plan, steps).await?);
+    let containers = Containers::new(session, store);
     for step in steps {
-        changed.extend(must_stay(session, store, plan, steps, step).await?);
+        changed.extend(must_stay(&containers, plan, steps, step).await?);
     }
-    let is_unforeseen = |step: &PlanStep| {
-        !body
-            .requires
-            .iter()
-            .any(|required| required.consent == Consent::DeleteData && required.object.as_ref() == Some(&step.object))
-    };
-    for (index, loss) in (Losses { session, store }).find(steps, is_unforeseen).await? {
-        changed.extend(steps.get(index).map(|step| staleness(&step.object, format!("would now lose data. {loss}"))));
-    }
+    changed.extend(unforeseen_losses(&containers, body).await?);
     match changed.is_empty() {
         true => Ok(lives),
         false => Err(Code::StalePlan
             .because("The cluster has changed since the plan was made, so nothing was written. Plan again.")
             .with(|failure| failure.changed = changed)),
     }
+}
+
+async fn unforeseen_losses(containers: &Containers<'_>, body: &PlanBody) -> Result<Vec<Staleness>> {
+    let consented = body.requires.iter().filter(|required| required.consent == Consent::DeleteData);
+    let consented: HashSet<_> = consented.filter_map(|required| Some(required.object.as_ref()?.key())).collect();
+    let unforeseen = |(index, Loss { message, names }): (usize, Loss)| {
+        let step = body.steps.get(index)?;
+        let is_foreseen =
+            consented.contains(&step.object.key()) && step.loses.as_ref().is_none_or(|known| names.is_subset(known));
+        (!is_foreseen)
+            .then(|| staleness(&step.object, format!("would now lose data that the plan did not name. {message}")))
+    };
+    Ok(Losses::new(containers).find(&body.steps).await?.into_iter().filter_map(unforeseen).collect())
 }
 
 fn staleness(object: &ObjectRef, message: String) -> Staleness {
@@ -97,16 +103,16 @@ async fn changed_hands(store: &Store, plan: &Plan, steps: &[PlanStep]) -> Result
 
 /// The release rules again, for a Namespace or a CRD that is about to be deleted.
 pub async fn must_stay(
-    session: &Session,
-    store: &Store,
+    containers: &Containers<'_>,
     plan: &Plan,
     steps: &[PlanStep],
     step: &PlanStep,
 ) -> Result<Option<Staleness>> {
-    let (Write::Delete, Some(live)) = (&step.write, &step.live) else { return Ok(None) };
-    let Some(contents) = Contents::of(session, store, &step.object, live).await? else { return Ok(None) };
-    let goes: HashSet<_> = steps.iter().filter(|step| step.is_going()).map(|step| step.object.key()).collect();
-    Ok(contents
-        .reason_to_stay(&plan.stack, |key| goes.contains(key))
-        .map(|reason| staleness(&step.object, format!("must now stay: {reason}"))))
+    let (Write::Delete | Write::Replace { .. }, Some(live)) = (&step.write, &step.live) else { return Ok(None) };
+    let Some(contents) = containers.contents(&step.object, live).await? else { return Ok(None) };
+    // Steps are in the order of their keys. What a replaced container held of the stack's is made again.
+    let step_of = |key: &ObjectKey| steps.get(steps.binary_search_by_key(key, |step| step.object.key()).ok()?);
+    let goes = |key: &ObjectKey| step.action == Action::Replace || step_of(key).is_some_and(PlanStep::is_going);
+    let reason = contents.reason_to_stay(&plan.stack, goes);
+    Ok(reason.map(|reason| staleness(&step.object, format!("must now stay: {reason}"))))
 }

@@ -20,18 +20,9 @@ use Readiness::{Failed, Ready, Waiting};
 
 /// Whether an object of this kind can be anything but ready.
 pub fn takes_time(object: &ObjectRef, plural: &str, rules: &[WaitRule]) -> bool {
-    object.is_any(&[
-        DEPLOYMENT,
-        STATEFUL_SET,
-        DAEMON_SET,
-        REPLICA_SET,
-        REPLICATION_CONTROLLER,
-        POD,
-        JOB,
-        CLAIM,
-        SERVICE,
-        CRD,
-    ]) || Resource::of(object, plural).crd_name().is_some()
+    object.is_any(WORKLOADS)
+        || object.is_any(&[POD, JOB, CLAIM, SERVICE, CRD])
+        || Resource::of(object, plural).crd_name().is_some()
         || rules.iter().any(|rule| rule.rule().selects(object))
 }
 
@@ -40,7 +31,7 @@ pub fn assess(object: &ObjectRef, live: &Value, rules: &[WaitRule]) -> Readiness
     let generation = live["metadata"]["generation"].as_i64();
     let is_behind =
         |observer: &Value| observer["observedGeneration"].as_i64().is_some_and(|observed| Some(observed) < generation);
-    let is_workload = object.is_any(&[DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, REPLICATION_CONTROLLER]);
+    let is_workload = object.is_any(WORKLOADS);
     if live.is_terminating() && !object.is(JOB) {
         return Waiting("it is being deleted".to_owned());
     }

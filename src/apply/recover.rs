@@ -8,7 +8,7 @@ use super::ledger::Ledger;
 use crate::{
     cluster::{Live, Lookup, Mode, Resource, Session},
     manifest::keep_live,
-    model::{Inventory, Outcome, PlanStep, Progress, Result, Write},
+    model::{Inventory, Outcome, PlanStep, PlannedField, Progress, Result, Write},
     object::{Managers, Meta, Op, Packed, Path, Shape, StackName, diff},
     store::Store,
 };
@@ -34,9 +34,9 @@ fn trace(step: &PlanStep, live: Option<&Value>, us: &str) -> Trace {
         }
         (Write::Apply { .. } | Write::Update { .. }, Some(live)) if is_same(live) && managers.has(us) => {
             // A write is atomic, so one of its changes shows that all were made.
-            let shows = |field: &crate::model::PlannedField| {
-                let (path, forecast) =
-                    (field.change.path.stable_prefix(), step.forecast.as_ref().map(|forecast| forecast.unpack()));
+            let forecast = step.forecast.as_ref().map(Packed::unpack);
+            let shows = |field: &PlannedField| {
+                let path = field.change.path.stable_prefix();
                 let is_by_key = path == field.change.path && field.change.op != Op::Reorder;
                 let wanted = if is_by_key {
                     field.change.after.as_ref()

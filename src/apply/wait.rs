@@ -84,9 +84,11 @@ impl<'w> Waiter<'w> {
             Selector::within(namespace).of_stack(&self.stack.name),
             group.iter().map(|awaited| awaited.object.key()).collect::<Vec<_>>(),
         );
-        let is_done = || {
+        let mut unready = keys.iter().peekable();
+        let mut is_done = || {
             let pending = self.pending.lock();
-            !keys.iter().any(|key| pending.contains_key(key))
+            while unready.next_if(|key| !pending.contains_key(*key)).is_some() {}
+            unready.peek().is_none()
         };
         let key_of = |live: &Live| resource.object(namespace, &live.head.name).key();
         loop {

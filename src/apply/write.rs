@@ -248,14 +248,9 @@ impl Writer<'_> {
     /// `managedFields` without the entries of the PUT and of earlier deployers, if it has any.
     fn tidied(&self, live: &Live, handover: &Handover) -> Option<Vec<Value>> {
         let entries = live.body.unpack()["metadata"]["managedFields"].as_array()?.clone();
-        let is_leftover = |entry: &Value| {
-            let name = entry["manager"].as_str().unwrap_or_default();
-            let is_dropped = if name == self.us {
-                entry["operation"] == "Update"
-            } else {
-                handover.managers.iter().any(|dropped| dropped == name)
-            };
-            is_dropped && !entry["subresource"].is_string()
+        let is_leftover = |entry: &Value| match entry["manager"] == self.us {
+            true => entry["operation"] == "Update" && !entry["subresource"].is_string(),
+            false => handover.drops(entry),
         };
         entries.iter().any(is_leftover).then(|| entries.into_iter().filter(|entry| !is_leftover(entry)).collect())
     }

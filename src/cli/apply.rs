@@ -15,14 +15,14 @@ use reqwest::RequestBuilder;
 
 use super::{
     client::{Client, Refusal},
-    output::{Format, Output, missing_consents},
+    output::{Format, Output},
     plan::{self, Planning},
     prompt::Prompt,
     remote::Ending,
     sources::is_stdin,
 };
 use crate::{
-    model::{Code, Id, Outcome, Period, PlanStatus, RevisionOutcome},
+    model::{Code, Id, Outcome, Period, PlanStatus, Requirement, RevisionOutcome},
     object::StackName,
     view::{
         ApplyEventView, ApplyView, Page, PlanView, RevisionView,
@@ -30,7 +30,9 @@ use crate::{
     },
 };
 
-const POLL: Duration = Duration::from_millis(150);
+/// Between these, a running apply is asked about after a tenth of the time that it has taken.
+const FIRST_POLL: Duration = Duration::from_millis(2);
+const LONGEST_POLL: Duration = Duration::from_millis(150);
 /// An apply that is over sooner shows no bar.
 const QUICK: Duration = Duration::from_millis(500);
 /// How long the service may be out of reach while an apply is followed.
@@ -184,7 +186,9 @@ impl Run<'_> {
         let started = self.start(plan.id).await;
         let refusal = started.as_ref().err().and_then(|error| error.downcast_ref::<Refusal>());
         let failure = refusal.map(|refusal| &refusal.0.failure).filter(|failure| failure.code == Code::ConsentRequired);
-        let Some((consents, prompt)) = failure.map(missing_consents).zip(self.prompt.as_mut()) else {
+        let Some((consents, prompt)) =
+            failure.map(|failure| Requirement::allow(&failure.requires)).zip(self.prompt.as_mut())
+        else {
             return started.map(Some);
         };
         if !prompt.confirms(&format!("It needs your consent to: {consents}."), "yes")? {
@@ -244,7 +248,7 @@ impl Run<'_> {
                 bar.set_message(latest.clone());
                 bar.tick();
             }
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep((began.elapsed() / 10).clamp(FIRST_POLL, LONGEST_POLL)).await;
         }
     }
 }

@@ -8,7 +8,7 @@ use clap::{Args, ColorChoice, ValueEnum};
 use serde::Serialize;
 
 use crate::{
-    model::{Code, Failure},
+    model::{Code, Failure, Requirement},
     view::{
         Problem,
         render::{self, Line, Tone},
@@ -109,19 +109,13 @@ fn coloured(line: &Line) -> String {
     }
 }
 
-/// The consents that an error asks for, as `--allow` takes them.
-pub fn missing_consents(failure: &Failure) -> String {
-    let mut consents: Vec<_> = failure.requires.iter().map(|need| need.consent.to_string()).collect();
-    consents.dedup();
-    consents.join(",")
-}
-
 /// The service words its remedies for HTTP. These are the same, as commands.
 fn advice(failure: &Failure) -> Option<String> {
     match (failure.code, failure.plan) {
-        (Code::ConsentRequired, Some(plan)) => {
-            Some(format!("To consent: kubeplan apply --plan {plan}, with --allow {}", missing_consents(failure)))
-        }
+        (Code::ConsentRequired, Some(plan)) => Some(format!(
+            "To consent: kubeplan apply --plan {plan}, with --allow {}",
+            Requirement::allow(&failure.requires)
+        )),
         (Code::ApprovalRequired, Some(plan)) => Some(format!("Once it is approved: kubeplan apply --plan {plan}")),
         (Code::Unauthenticated, _) => Some("The token comes from KUBEPLAN_TOKEN, or from --token-file.".to_owned()),
         _ => None,

@@ -13,7 +13,7 @@ use super::{
     sources,
 };
 use crate::{
-    model::PlanStatus,
+    model::{PlanStatus, Requirement},
     object::{ClusterName, StackName},
     view::{PlanView, render},
 };
@@ -89,7 +89,7 @@ impl Plan {
                 let allow = if plan.requires().is_empty() {
                     String::new()
                 } else {
-                    format!(" --allow {}", render::allow(&plan))
+                    format!(" --allow {}", Requirement::allow(plan.requires()))
                 };
                 output.say(format!("Apply:  kubeplan apply --plan {}{allow}", plan.id));
             }

@@ -38,7 +38,6 @@ pub struct Details {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct RefusalCause {
-    pub reason: String,
     pub message: String,
     pub field: String,
 }

@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use futures::{FutureExt, StreamExt, TryStreamExt, future::try_join_all, stream};
 
 use super::{CONCURRENCY, ClusterError, Head, Item, Resource, Session, resource::escape, session::Call};
-use crate::object::{ObjectRef, STACK_LABEL, StackName};
+use crate::{
+    model::Held,
+    object::{ObjectRef, STACK_LABEL, StackName},
+};
 
 /// Up to this many objects of a kind, a GET each beats a list, which waits for the server's cache.
 const FEW: usize = 4;
@@ -61,6 +64,12 @@ pub struct Lookup<'l> {
     pub stack: Option<&'l StackName>,
 }
 
+impl<'l> Lookup<'l> {
+    pub fn held(held: &'l Held, stack: &'l StackName) -> Self {
+        Self { object: &held.object, plural: &held.plural, stack: Some(stack) }
+    }
+}
+
 /// The object, nothing if it does not exist, or why this identity may not know.
 pub type Found<T> = Result<Option<T>, ClusterError>;
 
@@ -84,6 +93,7 @@ impl Session {
 
     /// Reads many objects, and answers in their order. Where a version is retired, a served one is read.
     /// `population` is how many objects the stack has in all, which decides between lists and GETs.
+    /// With 0, more than a few of a kind are always listed.
     pub async fn read<T: Item>(
         &self,
         lookups: &[Lookup<'_>],

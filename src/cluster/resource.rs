@@ -66,7 +66,7 @@ impl Resource {
 
     /// The name of the CRD that would define this kind, unless Kubernetes itself does.
     pub fn crd_name(&self) -> Option<String> {
-        const BUILT_IN: [&str; 13] = [
+        const BUILT_IN: [&str; 16] = [
             "admissionregistration",
             "apiextensions",
             "apiregistration",
@@ -75,11 +75,14 @@ impl Resource {
             "discovery",
             "events",
             "flowcontrol.apiserver",
+            "internal.apiserver",
             "networking",
             "node",
             "rbac.authorization",
+            "resource",
             "scheduling",
             "storage",
+            "storagemigration",
         ];
         let group = self.group();
         let built_in =

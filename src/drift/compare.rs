@@ -4,22 +4,22 @@ use serde_json::Value;
 
 use crate::{
     manifest::quirks,
-    model::{Drift, DriftField, DriftState},
+    model::{Drift, DriftField, DriftState, Stack},
     object::{
-        Declared, FieldChange, FieldSet, Manager, ManagerList, Managers, Meta, ObjectRef, Op, Path, Secrecy, Shape,
-        Step, diff, is_blank, same_amount,
+        Declared, FieldChange, FieldSet, Manager, ManagerList, Managers, Meta, ObjectRef, Op, Path, Rule, Secrecy,
+        Shape, Step, diff, is_blank, same_amount,
     },
 };
 
 /// What an object is compared with.
 pub struct Baseline<'b> {
-    pub object: &'b ObjectRef,
+    object: &'b ObjectRef,
     /// The stack's field manager.
-    pub us: &'b str,
-    pub manifest: &'b Value,
-    pub snapshot: &'b Value,
-    pub ignore: &'b [Path],
-    pub by_hand: &'b ManagerList,
+    us: String,
+    manifest: &'b Value,
+    snapshot: &'b Value,
+    ignore: Vec<Path>,
+    by_hand: &'b ManagerList,
 }
 
 #[derive(Debug, Default)]
@@ -37,7 +37,18 @@ impl Verdict {
     }
 }
 
-impl Baseline<'_> {
+impl<'b> Baseline<'b> {
+    pub fn new(
+        stack: &Stack,
+        object: &'b ObjectRef,
+        manifest: &'b Value,
+        snapshot: &'b Value,
+        by_hand: &'b ManagerList,
+    ) -> Self {
+        let (us, ignore) = (stack.name.manager(), Rule::paths(&stack.settings.ignore, object));
+        Self { object, us, manifest, snapshot, ignore, by_hand }
+    }
+
     pub fn compare(&self, live: Option<&Value>) -> Verdict {
         let drift = |state, fields| {
             Some(Drift { object: self.object.clone(), state, fields, secrecy: Secrecy::of(self.object, self.manifest) })
@@ -54,7 +65,7 @@ impl Baseline<'_> {
         let comparison = Comparison {
             baseline: self,
             live,
-            declared: Declared::new(&then, self.us, self.manifest),
+            declared: Declared::new(&then, &self.us, self.manifest),
             ours: now.fields(|manager| manager.name == self.us),
             scaled: now.scaled(self.by_hand),
             blanks: quirks::blanks(self.object, self.manifest),
@@ -102,7 +113,7 @@ impl Comparison<'_> {
         if self.is_exempt(path) || self.scaled.contains(path) {
             return false;
         }
-        let writer = || self.now.writer_of(path, self.baseline.us);
+        let writer = || self.now.writer_of(path, &self.baseline.us);
         match (change.op, &change.before, &change.after) {
             (Op::Add, ..) => {
                 let left_out =
@@ -153,7 +164,7 @@ impl Comparison<'_> {
     }
 
     fn attribute(&self, change: FieldChange) -> DriftField {
-        field(self.now.writer_of(&change.path, self.baseline.us), change, true)
+        field(self.now.writer_of(&change.path, &self.baseline.us), change, true)
     }
 
     /// These are found from the live `managedFields`, since a later snapshot includes them.

@@ -33,18 +33,23 @@ impl Monitor {
     }
 
     /// Loads stacks at start-up. Their watches then list, which finds what happened meanwhile.
-    pub async fn start(&self, stacks: &[Stack]) -> Result<()> {
+    /// Returns the stacks that could not be loaded.
+    pub async fn start(&self, stacks: &[Stack]) -> Vec<Stack> {
+        let mut failed = Vec::new();
         for (name, tracker) in &self.trackers {
-            let mut unread = Vec::new();
+            let mut has_unread = false;
             for stack in stacks.iter().filter(|stack| stack.cluster.as_ref() == Some(name)) {
-                unread.extend(tracker.sync(&tracker.turn.lock().await, &stack.name).await?);
+                match tracker.sync(&tracker.turn.lock().await, &stack.name).await {
+                    Ok(unread) => has_unread |= !unread.is_empty(),
+                    Err(_) => failed.push(stack.clone()),
+                }
             }
             let mut state = tracker.state.lock();
             // An early apply may have started watches that listed without these stacks.
-            state.watches.retain(|_, _| unread.is_empty());
+            state.watches.retain(|_, _| !has_unread);
             tracker.reconcile(&mut state);
         }
-        Ok(())
+        failed
     }
 
     /// Takes in a change to a stack's settings or inventory, or that it was forgotten.

@@ -143,6 +143,65 @@ impl State {
         self.stacks.values().flat_map(|followed| self.scopes_of(followed)).chain(single).collect()
     }
 
+    /// Tracks `inventory` in place of what the stack held, or nothing if `stack` is gone. Returns the
+    /// objects that have no verdict. `recorded` is the stack's drift in the store.
+    pub fn follow(
+        &mut self,
+        name: &StackName,
+        stack: Option<Arc<Stack>>,
+        inventory: Arc<Inventory>,
+        mut recorded: HashMap<ObjectKey, Box<Drift>>,
+    ) -> Vec<ObjectKey> {
+        let Self { stacks, objects, strays, .. } = self;
+        let earlier = stacks.remove(name);
+        for key in earlier
+            .iter()
+            .flat_map(|earlier| earlier.inventory.objects.keys())
+            .filter(|key| !inventory.objects.contains_key(key))
+        {
+            if objects.get(key).is_some_and(|tracked| tracked.stack.name == *name) {
+                objects.remove(key);
+                strays.remove(key);
+            }
+        }
+        let Some(stack) = stack else { return Vec::new() };
+        let same_rules = earlier.is_some_and(|earlier| earlier.stack.settings.ignore == stack.settings.ignore);
+        let mut unread = Vec::new();
+        for (key, held) in &inventory.objects {
+            let is_same = |tracked: &&mut Tracked| {
+                same_rules && (tracked.held.snapshot, tracked.held.manifest) == (held.snapshot, held.manifest)
+            };
+            if let Some(tracked) = objects.get_mut(key).filter(is_same) {
+                (tracked.stack, tracked.held) = (stack.clone(), held.clone());
+                continue;
+            }
+            let (stack, held, version, recorded) =
+                (stack.clone(), held.clone(), held.resource_version.clone(), recorded.remove(key));
+            objects.insert(
+                key.clone(),
+                Tracked {
+                    stack,
+                    held,
+                    version,
+                    at: Instant::now(),
+                    is_gone: false,
+                    fingerprint: None,
+                    verdict: None,
+                    recorded,
+                },
+            );
+            unread.push(key.clone());
+        }
+        let mut seen = HashSet::new();
+        let distinct = inventory
+            .objects
+            .values()
+            .filter(|held| seen.insert((&held.object.api_version, &held.object.kind, &held.object.namespace)));
+        let places = distinct.map(|held| (Resource::from(&**held), held.object.namespace.clone())).collect();
+        stacks.insert(name.clone(), Followed { stack, inventory, places });
+        unread
+    }
+
     /// The stored inventory, with what the stack's running apply has written since.
     pub fn with_unstored(&self, stack: &StackName, mut inventory: Arc<Inventory>) -> Arc<Inventory> {
         for (key, entry) in self.unstored.get(stack).into_iter().flatten() {

@@ -17,12 +17,12 @@ use tokio::sync::{Mutex as Turn, MutexGuard, watch};
 
 use super::{
     Baseline, Verdict,
-    state::{Followed, State, Tracked, ordinal},
+    state::{State, ordinal},
 };
 use crate::{
-    cluster::{Live, Lookup, Resource, Session},
+    cluster::{Live, Lookup, Session},
     model::{Code, Drift, Held, Result, Stack, Transition},
-    object::{ManagerList, Meta, ObjectKey, Path, Rule, STACK_LABEL, StackName},
+    object::{ManagerList, Meta, ObjectKey, Path, STACK_LABEL, StackName},
     store::{DriftFilter, DriftUpdate, Store},
 };
 
@@ -89,58 +89,9 @@ impl Tracker {
                 ended.iter().map(|open| DriftUpdate { stack: name, transition: Transition::Ended, drift: &open.drift });
             self.store.record_drift(&updates.collect::<Vec<_>>()).await?;
         }
-        let mut recorded: HashMap<_, _> =
-            still_open.into_iter().map(|open| (open.drift.object.key(), Box::new(open.drift))).collect();
+        let recorded = still_open.into_iter().map(|open| (open.drift.object.key(), Box::new(open.drift))).collect();
 
-        let mut state = self.state.lock();
-        let State { stacks, objects, strays, .. } = &mut *state;
-        let earlier = stacks.remove(name);
-        for key in earlier
-            .iter()
-            .flat_map(|earlier| earlier.inventory.objects.keys())
-            .filter(|key| !inventory.objects.contains_key(key))
-        {
-            if objects.get(key).is_some_and(|tracked| tracked.stack.name == *name) {
-                objects.remove(key);
-                strays.remove(key);
-            }
-        }
-        let Some(stack) = stack else { return Ok(Vec::new()) };
-        let same_rules = earlier.is_some_and(|earlier| earlier.stack.settings.ignore == stack.settings.ignore);
-        let mut unread = Vec::new();
-        for (key, held) in &inventory.objects {
-            let is_same = |tracked: &&mut Tracked| {
-                same_rules && (tracked.held.snapshot, tracked.held.manifest) == (held.snapshot, held.manifest)
-            };
-            if let Some(tracked) = objects.get_mut(key).filter(is_same) {
-                (tracked.stack, tracked.held) = (stack.clone(), held.clone());
-                continue;
-            }
-            let (stack, held, version, recorded) =
-                (stack.clone(), held.clone(), held.resource_version.clone(), recorded.remove(key));
-            objects.insert(
-                key.clone(),
-                Tracked {
-                    stack,
-                    held,
-                    version,
-                    at: Instant::now(),
-                    is_gone: false,
-                    fingerprint: None,
-                    verdict: None,
-                    recorded,
-                },
-            );
-            unread.push(key.clone());
-        }
-        let mut seen = std::collections::HashSet::new();
-        let distinct = inventory
-            .objects
-            .values()
-            .filter(|held| seen.insert((&held.object.api_version, &held.object.kind, &held.object.namespace)));
-        let places = distinct.map(|held| (Resource::from(&**held), held.object.namespace.clone())).collect();
-        stacks.insert(name.clone(), Followed { stack, inventory, places });
-        Ok(unread)
+        Ok(self.state.lock().follow(name, stack, inventory, recorded))
     }
 
     /// Takes sightings in, and reads again the objects that they leave in doubt.
@@ -177,10 +128,7 @@ impl Tracker {
                 .map_or(state.objects.len(), |followed| followed.inventory.objects.len());
             (wanted, population)
         };
-        let lookups: Vec<_> = wanted
-            .iter()
-            .map(|(_, stack, held)| Lookup { object: &held.object, plural: &held.plural, stack: Some(&stack.name) })
-            .collect();
+        let lookups: Vec<_> = wanted.iter().map(|(_, stack, held)| Lookup::held(held, &stack.name)).collect();
         let by = Witness::Read(Instant::now());
         let found = self.session.read::<Live>(&lookups, population).await?;
         let sighting = |((key, ..), found): (&(&ObjectKey, _, _), crate::cluster::Found<Live>)| match found {
@@ -295,10 +243,8 @@ impl Tracker {
     }
 
     fn compare(&self, case: &Case, manifest: &Value, snapshot: &Value) -> Arc<Verdict> {
-        let (object, us) = (&case.held.object, &case.stack.name.manager());
-        let ignore = &Rule::paths(&case.stack.settings.ignore, object);
         let live = case.live.as_ref().map(|live| live.body.unpack());
-        match (Baseline { object, us, manifest, snapshot, ignore, by_hand: &self.by_hand }).compare(live.as_ref()) {
+        match Baseline::new(&case.stack, &case.held.object, manifest, snapshot, &self.by_hand).compare(live.as_ref()) {
             Verdict { drift: None, scaled: false, expired: false } => QUIET.clone(),
             verdict => Arc::new(verdict),
         }

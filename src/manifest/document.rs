@@ -112,6 +112,9 @@ fn identify(value: &Value) -> Result<ObjectRef, Flaw> {
         text(fields)?.ok_or_else(|| Flaw::at(&Path::fields(fields), format!("{} is missing.", fields.join("."))))
     };
     let (api_version, kind) = (required(&["apiVersion"])?, required(&["kind"])?);
+    if api_version.len() + kind.len() > 1024 {
+        return Err(Flaw::at(&Path::fields(&["kind"]), "No apiVersion and kind are this long."));
+    }
     if text(&["metadata", "name"])?.is_none() && value["metadata"].get("generateName").is_some() {
         let message =
             format!("This {kind} has generateName and no name, so it cannot be tracked. Give it a metadata.name.");

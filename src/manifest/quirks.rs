@@ -139,9 +139,7 @@ fn inherit_template_labels(object: &ObjectRef, request: &mut Value) {
 /// Where a kind keeps the template of its pods. A Pod is its own.
 pub fn pod_template(object: &ObjectRef) -> Option<Path> {
     let fields: &[&str] = match () {
-        () if object.is_any(&[DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, JOB, REPLICATION_CONTROLLER]) => {
-            &["spec", "template"]
-        }
+        () if object.is_any(WORKLOADS) || object.is(JOB) => &["spec", "template"],
         () if object.is(CRON_JOB) => &["spec", "jobTemplate", "spec", "template"],
         () if object.is(POD_TEMPLATE) => &["template"],
         () if object.is(POD) => &[],

@@ -12,13 +12,10 @@ const METADATA_FIELDS: [&str; 7] =
 
 /// The known word that `word` is most likely a slip for.
 pub fn nearest<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
-    let word = word.to_lowercase();
+    // The cost grows with the length, and so long a word is no slip.
+    let word = Some(word).filter(|word| word.len() <= 100)?.to_lowercase();
     let scored = known.into_iter().map(|known| (strsim::damerau_levenshtein(&word, &known.to_lowercase()), known));
-    scored
-        .filter(|_| word.len() <= 100)
-        .min()
-        .filter(|(distance, _)| *distance <= (word.len() / 3).max(1))
-        .map(|(_, known)| known)
+    scored.min().filter(|(distance, _)| *distance <= (word.len() / 3).max(1)).map(|(_, known)| known)
 }
 
 /// A CustomResourceDefinition.

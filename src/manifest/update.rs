@@ -35,10 +35,7 @@ pub fn wanted(live: &Value, request: &Value, handover: &Handover) -> Value {
 /// follows then has nothing to remove, so only the PUT changes values and pods roll once.
 pub fn put_body(live: &Value, request: &Value, handover: &Handover, us: &str) -> Value {
     let api_version = &request["apiVersion"];
-    let stays = |entry: &&Value| {
-        let name = entry["manager"].as_str().unwrap_or_default();
-        entry["subresource"].is_string() || name != us && !handover.managers.iter().any(|dropped| dropped == name)
-    };
+    let stays = |entry: &&Value| !handover.drops(entry) && (entry["manager"] != us || entry["subresource"].is_string());
     let mut entries: Vec<Value> =
         live["metadata"]["managedFields"].as_array().into_iter().flatten().filter(stays).cloned().collect();
     for entry in &mut entries {

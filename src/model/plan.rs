@@ -1,10 +1,12 @@
 //! Plans as they are stored: all that an apply needs, with nothing masked.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Actor, Basis, Digest, Id, Labels, Time};
+use super::{Actor, Basis, Digest, Id, Labels, Settings, Time};
 use crate::object::{ClusterName, FieldChange, ObjectRef, Packed, Path, Secrecy, StackName, present};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,6 +62,14 @@ pub struct PlanBody {
     pub earlier: Vec<(ObjectRef, Wave)>,
 }
 
+impl PlanBody {
+    /// How many approvals it needs. A write that only records ownership counts as a change here.
+    pub fn approvals_needed(&self, settings: &Settings) -> u8 {
+        let acts = self.steps.iter().any(|step| step.action != Action::Unchanged || step.write.touches_cluster());
+        if acts { settings.require_approvals } else { 0 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Summary {
     pub create: usize,
@@ -86,8 +96,20 @@ impl Summary {
         summary
     }
 
+    /// The kinds of change that occur, each with its count.
+    pub fn counts(&self) -> impl Iterator<Item = (Action, usize)> + use<> {
+        let counts = [
+            (Action::Create, self.create),
+            (Action::Update, self.update),
+            (Action::Replace, self.replace),
+            (Action::Delete, self.delete),
+            (Action::Release, self.release),
+        ];
+        counts.into_iter().filter(|(_, count)| *count > 0)
+    }
+
     pub fn changes(&self) -> usize {
-        self.create + self.update + self.replace + self.delete + self.release
+        self.counts().map(|(_, count)| count).sum()
     }
 }
 
@@ -150,6 +172,9 @@ pub struct PlanStep {
     /// What the forecast cannot know.
     pub unknown: Vec<Path>,
     pub effects: Vec<Effect>,
+    /// The names of what it destroys, if it needs `delete-data`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loses: Option<BTreeSet<String>>,
     pub secrecy: Secrecy,
     /// The manifest as submitted or, for an object that leaves, as last applied.
     pub manifest: Packed,
@@ -232,6 +257,13 @@ pub struct Handover {
     pub retired: Vec<String>,
 }
 
+impl Handover {
+    /// Whether this `managedFields` entry is an earlier deployer's, which goes.
+    pub fn drops(&self, entry: &Value) -> bool {
+        !entry["subresource"].is_string() && self.managers.iter().any(|dropped| entry["manager"] == *dropped)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Edit {
     pub path: Path,
@@ -295,6 +327,14 @@ pub struct Requirement {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub object: Option<ObjectRef>,
     pub message: String,
+}
+
+impl Requirement {
+    /// The distinct consents, as `allow` takes them.
+    pub fn allow(requires: &[Self]) -> String {
+        let consents: BTreeSet<_> = requires.iter().map(|requirement| requirement.consent).collect();
+        consents.iter().map(Consent::to_string).collect::<Vec<_>>().join(",")
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]

@@ -195,3 +195,10 @@ pub struct Actor {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub via: Option<String>,
 }
+
+impl Actor {
+    /// Whether this is `other`, or the token through which they acted.
+    pub fn is_behind(&self, other: &Self) -> bool {
+        self.name == other.name || self.via.is_none() && other.via.as_ref() == Some(&self.name)
+    }
+}

@@ -6,7 +6,7 @@ use super::burst::{self, Stage};
 use crate::{
     model::{AuditAction, AuditEntry, Burst, DriftEvent, Event, EventType, Id, PlanStatus, Result, Subscription, Time},
     service::Service,
-    store::{Cursors, Store},
+    store::{Cursors, Store, StoredPlan},
 };
 
 /// How often time alone is a reason to look: for the end of a burst, or of a hold.
@@ -88,14 +88,15 @@ async fn event_of(store: &Store, entry: &AuditEntry) -> Result<Option<Event>> {
     match entry.action {
         AuditAction::PlanCreated => {
             let stored = store.plan(id).await?.filter(|stored| stored.status == PlanStatus::Pending);
-            let plan = stored.map(|stored| stored.plan).filter(|plan| plan.summary.changes() > 0);
-            let Some((plan, stack)) = plan.zip(store.stack(stack).await?) else { return Ok(None) };
-            let requires = store.plan_body(id).await?.requires.into_iter();
-            let requires = requires.filter(|needed| !stack.settings.allow.contains(&needed.consent)).take(LISTED);
-            Ok(Some(Event::PlanPending {
+            let Some((StoredPlan { plan, .. }, stack)) = stored.zip(store.stack(stack).await?) else { return Ok(None) };
+            let body = store.plan_body(id).await?;
+            let approvals = body.approvals_needed(&stack.settings);
+            let requires = body.requires.into_iter().filter(|needed| !stack.settings.allow.contains(&needed.consent));
+            let requires = requires.take(LISTED).collect();
+            Ok((plan.summary.changes() > 0 || approvals > 0).then_some(Event::PlanPending {
                 plan,
-                requires: requires.collect(),
-                approvals: stack.settings.require_approvals,
+                requires,
+                approvals,
             }))
         }
         AuditAction::ApplyEnded => {

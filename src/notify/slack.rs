@@ -73,10 +73,7 @@ fn failure(failure: &Failure) -> Vec<String> {
 }
 
 fn counts(summary: &Summary) -> String {
-    let Summary { create, update, replace, delete, release, .. } = *summary;
-    let all = [("create", create), ("update", update), ("replace", replace), ("delete", delete), ("release", release)];
-    let some: Vec<_> =
-        all.iter().filter(|(_, count)| *count > 0).map(|(verb, count)| format!("{verb} {count}")).collect();
+    let some: Vec<_> = summary.counts().map(|(action, count)| format!("{action} {count}")).collect();
     if some.is_empty() { "no changes".to_owned() } else { some.join(", ") }
 }
 

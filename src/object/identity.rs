@@ -136,6 +136,11 @@ pub mod kinds {
     pub const VALIDATING_POLICY_BINDING: GroupKind = GroupKind(ADMISSION, "ValidatingAdmissionPolicyBinding");
     pub const VALIDATING_WEBHOOKS: GroupKind = GroupKind(ADMISSION, "ValidatingWebhookConfiguration");
     pub const VOLUME: GroupKind = GroupKind("", "PersistentVolume");
+
+    /// Deleting one of these deletes the objects in it.
+    pub const CONTAINERS: &[GroupKind] = &[NAMESPACE, CRD];
+    /// These keep pods running.
+    pub const WORKLOADS: &[GroupKind] = &[DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, REPLICATION_CONTROLLER];
 }
 
 /// An object as a manifest names it.
@@ -209,12 +214,6 @@ impl ObjectKey {
 
     pub fn of(kind: GroupKind, namespace: Option<&str>, name: &str) -> Self {
         Self::new(kind.0, kind.1, namespace, name)
-    }
-
-    /// An SQL `LIKE` pattern for the keys in one namespace, or of one kind.
-    pub fn pattern(namespace: Option<&str>, group_and_kind: Option<(&str, &str)>) -> String {
-        let (group, kind) = group_and_kind.unwrap_or(("%", "%"));
-        Self::new(group, kind, namespace.or(Some("%")), "%").as_str().to_owned()
     }
 
     pub fn at_version(&self, version: &str) -> ObjectRef {

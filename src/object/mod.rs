@@ -28,6 +28,9 @@ pub use spelling::same_amount;
 /// The label that makes a stack's objects cheap to list and watch.
 pub const STACK_LABEL: &str = "kubeplan/stack";
 
+/// For objects that name no namespace, in a stack that has been given none.
+pub const DEFAULT_NAMESPACE: &str = "default";
+
 /// Client-side `kubectl apply` copies the whole manifest here, Secret values included.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

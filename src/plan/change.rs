@@ -103,8 +103,7 @@ impl<'w> Work<'w> {
         if step.action != Action::Unchanged || !is_as_recorded {
             return Ok(Some(step));
         }
-        let has_same_basis = step.verified == Verified::Server
-            && self.seen.item.held.as_ref().is_some_and(|held| held.basis.as_ref() == Some(&step.basis));
+        let has_same_basis = step.verified == Verified::Server && self.seen.item.has_basis(&step.basis);
         Ok((!has_same_basis).then_some(PlanStep { write: Write::Record, live: None, forecast: None, ..step }))
     }
 

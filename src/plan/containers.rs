@@ -1,14 +1,26 @@
 //! What a Namespace or a CRD holds, and so would take with it.
 
+use std::{collections::HashMap, sync::Arc};
+
 use futures::{FutureExt, future::join_all};
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
 
 use crate::{
-    cluster::{ClusterError, Head, Resource, Selector, Session},
+    cluster::{ClusterError, Discovery, Head, Resource, Selector, Session},
     manifest::{Crd, is_protected, quirks},
     model::Result,
     object::{ObjectKey, ObjectRef, Packed, StackName, kinds},
-    store::{Holding, Store},
+    store::{Holding, Store, Within},
 };
+
+/// One look at some containers. Each is listed once, however often it is asked about.
+pub struct Containers<'c> {
+    pub(super) session: &'c Session,
+    store: &'c Store,
+    discovery: OnceCell<Arc<Discovery>>,
+    listed: Mutex<HashMap<ObjectKey, Arc<Contents>>>,
+}
 
 pub struct Contents {
     objects: Vec<(ObjectRef, Head)>,
@@ -19,27 +31,41 @@ pub struct Contents {
     pub unlisted: Vec<String>,
 }
 
-impl Contents {
+impl<'c> Containers<'c> {
+    pub fn new(session: &'c Session, store: &'c Store) -> Self {
+        Self { session, store, discovery: OnceCell::new(), listed: Mutex::default() }
+    }
+
     /// Nothing unless `container` is a Namespace or a CRD.
-    pub async fn of(session: &Session, store: &Store, container: &ObjectRef, live: &Packed) -> Result<Option<Self>> {
-        if !container.is_any(&[kinds::NAMESPACE, kinds::CRD]) {
+    pub async fn contents(&self, container: &ObjectRef, live: &Packed) -> Result<Option<Arc<Contents>>> {
+        if !container.is_any(kinds::CONTAINERS) {
             return Ok(None);
         }
-        let discovery = session.fresh_discovery().await?;
-        let (resources, namespace, pattern): (Vec<&Resource>, _, _) = if container.is(kinds::CRD) {
-            let crd = Crd(live.unpack());
-            (
-                discovery.preferred(crd.group(), crd.kind()).into_iter().collect(),
-                None,
-                ObjectKey::pattern(None, Some((crd.group(), crd.kind()))),
-            )
-        } else {
-            let resources = discovery.kinds().filter(|resource| resource.namespaced && resource.kind != "Event");
-            (resources.collect(), Some(container.name.as_str()), ObjectKey::pattern(Some(&container.name), None))
+        if let Some(contents) = self.listed.lock().get(&container.key()) {
+            return Ok(Some(contents.clone()));
+        }
+        let contents = Arc::new(self.list(container, live).await?);
+        self.listed.lock().insert(container.key(), contents.clone());
+        Ok(Some(contents))
+    }
+
+    async fn list(&self, container: &ObjectRef, live: &Packed) -> Result<Contents> {
+        let Self { session, store, .. } = *self;
+        let discovery = self.discovery.get_or_try_init(|| session.fresh_discovery()).await?;
+        let crd = container.is(kinds::CRD).then(|| Crd(live.unpack()));
+        let (resources, namespace, within): (Vec<&Resource>, _, _) = match &crd {
+            Some(crd) => {
+                let (group, kind) = (crd.group(), crd.kind());
+                (discovery.preferred(group, kind).into_iter().collect(), None, Within::Kind { group, kind })
+            }
+            None => {
+                let resources = discovery.kinds().filter(|resource| resource.namespaced && resource.kind != "Event");
+                (resources.collect(), Some(container.name.as_str()), Within::Namespace(&container.name))
+            }
         };
-        let mut contents = Self {
+        let mut contents = Contents {
             objects: Vec::new(),
-            holders: store.holders_like(&session.cluster.name, &pattern).await?,
+            holders: store.holders_within(&session.cluster.name, within).await?,
             writing: store.stacks_in_doubt().await?,
             unlisted: Vec::new(),
         };
@@ -57,9 +83,11 @@ impl Contents {
                 Err(error) => return Err(error.into()),
             }
         }
-        Ok(Some(contents))
+        Ok(contents)
     }
+}
 
+impl Contents {
     /// Why the container must not be deleted, if it must not. `goes` says which of the stack's own objects do.
     pub fn reason_to_stay(&self, stack: &StackName, goes: impl Fn(&ObjectKey) -> bool) -> Option<String> {
         let mut protected =
@@ -80,12 +108,16 @@ impl Contents {
             .map(|key| format!("it holds {}, which stays", key.at_version("")))
     }
 
+    /// What controllers do not keep making and removing, so that a new one is news.
+    pub fn lasting(&self) -> impl Iterator<Item = &ObjectRef> {
+        let lasts = |(object, head): &&(ObjectRef, Head)| !is_derived(object, head) || object.is(kinds::CLAIM);
+        self.objects.iter().filter(lasts).map(|(object, _)| object)
+    }
+
     /// What would be lost, less what the cluster makes by itself and what `is_listed` says the plan shows anyway.
     pub fn losses(&self, is_listed: impl Fn(&ObjectKey) -> bool) -> Vec<&ObjectRef> {
         let matters = |(object, head): &&(ObjectRef, Head)| {
-            let is_derived =
-                !head.owner_references.is_empty() || object.kind == "Endpoints" || quirks::comes_with_namespace(object);
-            (!is_derived
+            (!is_derived(object, head)
                 || object.is_any(&[kinds::CLAIM, kinds::SECRET])
                 || object.group().contains('.') && object.kind != "EndpointSlice")
                 && !is_listed(&object.key())
@@ -94,4 +126,8 @@ impl Contents {
         losses.sort_by_key(|object| (!object.is(kinds::CLAIM), &object.kind, &object.name));
         losses
     }
+}
+
+fn is_derived(object: &ObjectRef, head: &Head) -> bool {
+    !head.owner_references.is_empty() || object.kind == "Endpoints" || quirks::comes_with_namespace(object)
 }

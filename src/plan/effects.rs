@@ -12,7 +12,7 @@ use crate::{
 pub(super) fn of(step: &PlanStep, object: &Value) -> Vec<Effect> {
     let effect = |code, message: &str| vec![Effect { code, message: message.to_owned() }];
     let spec = &object["spec"];
-    let runs_pods = step.object.is_any(&[DEPLOYMENT, STATEFUL_SET, DAEMON_SET, REPLICA_SET, REPLICATION_CONTROLLER]);
+    let runs_pods = step.object.is_any(WORKLOADS);
     let template = quirks::pod_template(&step.object);
     let rolls = step.object.is_any(&[DEPLOYMENT, STATEFUL_SET, DAEMON_SET])
         && template.is_some_and(|template| step.fields.iter().any(|field| field.change.path.overlaps(&template)))

@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Contents, Draft, Keys, some_of};
+use super::{Containers, Draft, Keys, some_of};
 use crate::{
     cluster::{ClusterError, Head, Live, Resource, Selector, Session},
     manifest::{Crd, quirks},
-    model::{Action, Consent, Effect, EffectCode, PlanStep, Requirement, Result, Write},
+    model::{Action, Consent, Effect, EffectCode, PlanStep, PlannedField, Result, Write},
     object::{Meta, ObjectRef, Op, Packed, Path, Step, is_blank, kinds, split_api_version},
-    store::Store,
 };
 
 /// How far up from a claim its owners are followed: a pod, its set, an operator's resource, and one more.
@@ -38,45 +37,64 @@ fn destroys(step: &PlanStep) -> bool {
     matches!(step.write, Write::Delete | Write::Replace { orphan: false, .. })
 }
 
-/// Looks for what steps would destroy: when they are planned, and again before they are applied.
-pub struct Losses<'l> {
-    pub session: &'l Session,
-    pub store: &'l Store,
+/// What one step would destroy.
+pub struct Loss {
+    pub message: String,
+    /// Every name that the message stands for. Consent to the loss covers these and no others.
+    pub names: BTreeSet<String>,
 }
 
-impl Losses<'_> {
+impl Loss {
+    fn of(message: String, names: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { message, names: names.into_iter().map(|name| name.to_string()).collect() }
+    }
+
+    fn unnamed(message: String) -> Self {
+        Self { message, names: BTreeSet::new() }
+    }
+}
+
+/// Looks for what steps would destroy: when they are planned, and again before they are applied.
+pub struct Losses<'l> {
+    session: &'l Session,
+    containers: &'l Containers<'l>,
+}
+
+impl<'l> Losses<'l> {
+    pub fn new(containers: &'l Containers<'l>) -> Self {
+        Self { session: containers.session, containers }
+    }
+
     pub(super) async fn require_consent(&self, draft: &mut Draft) -> Result<()> {
-        for (index, message) in self.find(&draft.steps, |_| true).await? {
+        for (index, Loss { message, names }) in self.find(&draft.steps).await? {
             let Some(step) = draft.steps.get_mut(index) else { continue };
             step.effects.push(Effect { code: EffectCode::DeletesDependents, message: message.clone() });
-            draft.requires.push(Requirement {
-                consent: Consent::DeleteData,
-                object: Some(step.object.clone()),
-                message,
-            });
+            step.loses = Some(names);
+            let object = step.object.clone();
+            draft.require(Consent::DeleteData, &object, message);
         }
         Ok(())
     }
 
-    /// What each step that `is_asked` about would lose, by its place in `steps`.
-    pub async fn find(&self, steps: &[PlanStep], is_asked: impl Fn(&PlanStep) -> bool) -> Result<Vec<(usize, String)>> {
+    /// What each step would lose, by its place in `steps`.
+    pub async fn find(&self, steps: &[PlanStep]) -> Result<Vec<(usize, Loss)>> {
         let deleted: Keys =
             steps.iter().filter(|step| step.action == Action::Delete).map(|step| step.object.key()).collect();
         let (owned, mut losses) = (self.owned_claims(steps).await?, Vec::new());
         for (index, step) in steps.iter().enumerate() {
-            let Some(live) = step.live.as_ref().filter(|_| is_asked(step)) else { continue };
+            let Some(live) = &step.live else { continue };
             let loss = match destroys(step) {
                 true => self.lost_with(step, live, &deleted, &owned).await?,
                 false => self.lost_by_change(step, live).await?,
             };
-            losses.extend(loss.map(|message| (index, message)));
+            losses.extend(loss.map(|loss| (index, loss)));
         }
         Ok(losses)
     }
 
-    async fn lost_with(&self, step: &PlanStep, live: &Packed, deleted: &Keys, owned: &Owned) -> Result<Option<String>> {
+    async fn lost_with(&self, step: &PlanStep, live: &Packed, deleted: &Keys, owned: &Owned) -> Result<Option<Loss>> {
         let object = &step.object;
-        if let Some(contents) = Contents::of(self.session, self.store, object, live).await? {
+        if let Some(contents) = self.containers.contents(object, live).await? {
             let losses = contents.losses(|key| deleted.contains(key));
             let mut message = match losses.is_empty() {
                 true => {
@@ -87,20 +105,22 @@ impl Losses<'_> {
             if !contents.unlisted.is_empty() {
                 message += &format!(" These could not be listed: {}.", some_of(&contents.unlisted));
             }
-            return Ok(Some(message));
+            return Ok(Some(Loss::of(message, contents.lasting().filter(|object| !deleted.contains(&object.key())))));
         }
         if quirks::holds_data(object) {
-            return Ok(Some(format!("Deleting {object} may delete its volume, with the data on it.")));
+            return Ok(Some(Loss::unnamed(format!("Deleting {object} may delete its volume, with the data on it."))));
         }
         let live = live.unpack();
         if let Some(claims) = owned.claims.get(live.uid()) {
-            return Ok(Some(format!("Deleting {object} also deletes {}, with the data there.", some_of(claims))));
+            let message = format!("Deleting {object} also deletes {}, with the data there.", some_of(claims));
+            return Ok(Some(Loss::of(message, claims)));
         }
         let may_own_claims = Resource::from(step).crd_name().is_some()
             || live["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
                 && !is_blank(&live["spec"]["volumeClaimTemplates"]);
+        let unseen = "may delete claims, with the data there. You may not read them, or their owners, to check.";
         Ok((may_own_claims && owned.unseen.contains(&object.namespace))
-            .then(|| format!("Deleting {object} may delete claims, with the data there. You may not read them, or their owners, to check.")))
+            .then(|| Loss::unnamed(format!("Deleting {object} {unseen}"))))
     }
 
     async fn owned_claims(&self, steps: &[PlanStep]) -> Result<Owned> {
@@ -143,15 +163,15 @@ impl Losses<'_> {
         Ok(owned)
     }
 
-    async fn lost_by_change(&self, step: &PlanStep, live: &Packed) -> Result<Option<String>> {
+    async fn lost_by_change(&self, step: &PlanStep, live: &Packed) -> Result<Option<Loss>> {
         let object = &step.object;
         let Some(forecast) = step.forecast.as_ref().filter(|_| !step.fields.is_empty()) else { return Ok(None) };
         if object.is(kinds::STATEFUL_SET) {
             let claims = quirks::claims_lost_by_scaling(object, &live.unpack(), &forecast.unpack());
             let loss = format!("Scaling {object} deletes the claims {}, with the data there.", some_of(&claims));
-            return Ok((!claims.is_empty()).then_some(loss));
+            return Ok((!claims.is_empty()).then(|| Loss::of(loss, claims)));
         }
-        let may_narrow = |field: &crate::model::PlannedField| {
+        let may_narrow = |field: &PlannedField| {
             let path = &field.change.path;
             let only_describes =
                 field.change.op == Op::Change && path.0.last().is_some_and(|last| last.is_field("description"));
@@ -164,7 +184,7 @@ impl Losses<'_> {
     }
 
     /// The next write of each object would erase a value that its new schema does not know.
-    async fn lost_properties(&self, object: &ObjectRef, old: &Crd, new: &Crd) -> Result<Option<String>> {
+    async fn lost_properties(&self, object: &ObjectRef, old: &Crd, new: &Crd) -> Result<Option<Loss>> {
         let (mut properties, mut users) = (BTreeSet::new(), BTreeSet::new());
         for version in old.served_versions() {
             let restored =
@@ -182,9 +202,9 @@ impl Losses<'_> {
                 Ok((stored, _)) => stored,
                 Err(ClusterError::NotServed) => continue,
                 Err(_) => {
-                    return Ok(Some(format!(
+                    return Ok(Some(Loss::unnamed(format!(
                         "{object} changes its schema, and its objects could not be listed to see whether they lose values."
-                    )));
+                    ))));
                 }
             };
             for live in stored {
@@ -200,12 +220,9 @@ impl Losses<'_> {
                 }
             }
         }
-        Ok((!properties.is_empty()).then(|| {
-            format!(
-                "{object} loses {}, and the values there are erased for good from {}.",
-                some_of(properties),
-                some_of(users)
-            )
-        }))
+        let (lost, from) = (some_of(&properties), some_of(&users));
+        let message = format!("{object} loses {lost}, and the values there are erased for good from {from}.");
+        let names = properties.iter().map(ToString::to_string).chain(users);
+        Ok((!properties.is_empty()).then(|| Loss::of(message, names)))
     }
 }

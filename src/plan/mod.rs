@@ -3,6 +3,7 @@
 mod change;
 mod containers;
 mod decide;
+mod draft;
 mod effects;
 mod forecast;
 mod kinds;
@@ -10,6 +11,7 @@ mod look;
 mod losses;
 mod planner;
 mod prepare;
+mod probe;
 mod refusal;
 mod removal;
 mod resolve;
@@ -19,16 +21,17 @@ mod work;
 
 use std::{collections::HashSet, sync::Arc};
 
-pub use containers::Contents;
-pub use losses::Losses;
+pub use containers::Containers;
+use draft::Draft;
+pub use losses::{Loss, Losses};
 pub use planner::{Planner, Policy, Request};
 pub use refusal::describe as describe_refusal;
 pub use source::{Source, only_match};
 
 use crate::{
     cluster::{Discovery, Live, Resource, Session},
-    manifest::{Document, Finding},
-    model::{Digest, Held, Hold, Inventory, PlanStep, Requirement, Stack, Warning},
+    manifest::Document,
+    model::{Basis, Digest, Held, Hold, Inventory, Stack},
     object::{Managers, ObjectKey, ObjectRef, StackName},
     store::Store,
 };
@@ -46,6 +49,7 @@ struct Context<'c> {
     /// Other stacks with an apply that is running, or not settled. What they wrote is in no inventory yet.
     writing: Vec<StackName>,
     discovery: Arc<Discovery>,
+    containers: Containers<'c>,
     refresh: bool,
     revert: bool,
     /// The other stacks that the caller may take objects from.
@@ -68,6 +72,8 @@ struct Item {
     resource: Resource,
     digest: Digest,
     held: Option<Arc<Held>>,
+    /// Neither its manifest nor its CRD changes here, and no full refresh was asked for.
+    may_skip: bool,
 }
 
 impl Item {
@@ -75,32 +81,12 @@ impl Item {
         &self.document.object
     }
 
+    fn has_basis(&self, basis: &Basis) -> bool {
+        self.held.as_ref().is_some_and(|held| held.basis.as_ref() == Some(basis))
+    }
+
     fn has_same_manifest(&self) -> bool {
         self.held.as_ref().is_some_and(|held| held.manifest == self.digest)
-    }
-}
-
-/// A plan, or part of one, in the making.
-#[derive(Default)]
-struct Draft {
-    steps: Vec<PlanStep>,
-    requires: Vec<Requirement>,
-    warnings: Vec<Warning>,
-    findings: Vec<Finding>,
-    terminating: Vec<ObjectRef>,
-}
-
-impl Draft {
-    fn absorb(&mut self, other: Self) {
-        self.steps.extend(other.steps);
-        self.requires.extend(other.requires);
-        self.warnings.extend(other.warnings);
-        self.findings.extend(other.findings);
-        self.terminating.extend(other.terminating);
-    }
-
-    fn require(&mut self, consent: crate::model::Consent, object: &ObjectRef, message: impl Into<String>) {
-        self.requires.push(Requirement { consent, object: Some(object.clone()), message: message.into() });
     }
 }
 

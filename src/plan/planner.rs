@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Context, Draft, Item, Losses, Source, some_of};
+use super::{Containers, Context, Draft, Losses, Source};
 use crate::{
     cluster::Session,
     drift::Monitor,
     manifest::Finding,
     model::{
-        Action, Actor, Code, Digest, Id, Labels, Period, Plan, PlanBody, PlanStep, Result, Settings, Stack, Summary,
-        Time, Warning, WarningCode,
+        Action, Actor, Digest, Id, Labels, Period, Plan, PlanBody, PlanStep, Result, Settings, Stack, Summary, Time,
+        Warning, WarningCode,
     },
-    object::{ClusterName, ManagerList, StackName, kinds},
+    object::{ClusterName, DEFAULT_NAMESPACE, ManagerList, StackName},
     store::Store,
 };
 
@@ -55,57 +55,32 @@ impl Planner {
         reachable: &(dyn Fn(&StackName) -> bool + Sync),
     ) -> Result<(Plan, PlanBody)> {
         let Request { source, namespace, refresh, revert, labels, author } = request;
-        let (store, is_destroy) = (&*self.store, matches!(source, Source::Destroy));
-        let namespace = namespace.or_else(|| stack.namespace.clone());
-        let draft = async {
+        let (store, namespace) = (&*self.store, namespace.or_else(|| stack.namespace.clone()));
+        let drafted = async {
             let (inventory, holds, mut writing) =
                 tokio::try_join!(store.inventory(stack), store.holds(Some(&stack.name)), store.stacks_in_doubt())?;
             writing.retain(|other| *other != stack.name);
-            let (submission, scope) = source.load(store, stack, &inventory).await?;
-            let (policy, us, discovery) = (&self.policy, stack.name.manager(), session.discovery().await?);
-            let mut context = Context {
+            let context = Context {
                 store,
-                policy,
+                policy: &self.policy,
                 session,
                 stack,
-                us,
+                us: stack.name.manager(),
                 inventory,
                 holds,
                 writing,
-                discovery,
+                discovery: session.discovery().await?,
+                containers: Containers::new(session, store),
                 refresh,
                 revert,
                 reachable,
             };
-            let mut draft = Draft { findings: submission.findings, ..Draft::default() };
-            note_skipped_files(&submission.skipped_files, &mut draft);
-            let items =
-                context.resolve(submission.documents, namespace.as_deref().unwrap_or("default"), &mut draft).await?;
-            if items.is_empty() && draft.findings.is_empty() && !draft.warnings.is_empty() {
-                return Err(
-                    Finding::general(None, "The submission holds nothing but Helm hooks that are skipped.").into()
-                );
-            }
-            let seen = context.look(&self.monitor, &items, &mut draft).await?;
-            context.plan_submitted(seen, &mut draft).await?;
-            // A submission with errors is not whole, so what it lacks means nothing.
-            if draft.findings.is_empty() {
-                let leaving = context.find_leaving(&items, scope.as_ref()).await?;
-                context.plan_leaving(leaving, &items, is_destroy, &mut draft).await?;
-            }
-            refuse_if_flawed(&mut draft)?;
-            Losses { session, store }.require_consent(&mut draft).await?;
-            draft.warnings.extend(context.holds.iter().filter(|hold| hold.object.is_none()).map(|hold| Warning {
-                code: WarningCode::Held,
-                object: None,
-                message: format!("Nothing can be applied while the stack is {}", hold.describe()),
-            }));
-            Ok((finish(draft, &items), items.len(), scope.is_none()))
+            context.draft(&self.monitor, source, namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE)).await
         };
         // Another cluster under the same name explains any other error.
-        let (cluster_uid, draft) = tokio::join!(session.confirm_cluster(stack.cluster_uid.as_deref()), draft);
-        let (cluster_uid, (body, submitted, whole)): (_, (PlanBody, usize, bool)) =
-            (cluster_uid?, (draft as Result<_>)?);
+        let (drafted, cluster_uid) =
+            tokio::join!(biased; drafted, session.confirm_cluster(stack.cluster_uid.as_deref()));
+        let (cluster_uid, Drafted { body, submitted, whole }) = (cluster_uid?, drafted?);
 
         let mut summary = Summary::of(body.steps.iter().map(|step| step.action));
         summary.unchanged = submitted - summary.create - summary.update - summary.replace;
@@ -148,51 +123,37 @@ impl Planner {
     }
 }
 
-fn note_skipped_files(files: &[String], draft: &mut Draft) {
-    if !files.is_empty() {
-        let message = format!("These files hold no manifests, and were passed over: {}.", some_of(files));
-        draft.warnings.push(Warning { code: WarningCode::FileSkipped, object: None, message });
-    }
+struct Drafted {
+    body: PlanBody,
+    /// How many objects the submission has.
+    submitted: usize,
+    whole: bool,
 }
 
-fn refuse_if_flawed(draft: &mut Draft) -> Result<()> {
-    if !draft.terminating.is_empty() {
-        let names = some_of(&draft.terminating);
-        return Err(Code::Terminating.because(format!(
-            "Being deleted: {names}. Plan again when that has finished; a finalizer may be holding it up."
-        )));
-    }
-    match draft.findings.is_empty() {
-        true => Ok(()),
-        false => Err(Finding::report(std::mem::take(&mut draft.findings))),
-    }
-}
-
-fn finish(draft: Draft, items: &[Item]) -> PlanBody {
-    let Draft { mut steps, mut requires, mut warnings, .. } = draft;
-    // Whatever is in an early wave needs its Namespace and its CRD by then.
-    let first_wave =
-        steps.iter().filter(|step| step.write.request().is_some()).map(|step| step.wave).min().unwrap_or_default();
-    for item in items
-        .iter()
-        .filter(|item| item.object().is_any(&[kinds::NAMESPACE, kinds::CRD]) && item.document.wave.is_none())
-    {
-        if let Some(step) = steps.iter_mut().find(|step| step.object == *item.object()) {
-            step.wave = step.wave.min(first_wave);
+impl Context<'_> {
+    async fn draft(mut self, monitor: &Monitor, source: Source, namespace: &str) -> Result<Drafted> {
+        let is_destroy = matches!(source, Source::Destroy);
+        let (submission, scope) = source.load(self.store, self.stack, &self.inventory).await?;
+        let mut draft = Draft { findings: submission.findings, ..Draft::default() };
+        draft.warn_of_skipped_files(&submission.skipped_files);
+        let items = self.resolve(submission.documents, namespace, &mut draft).await?;
+        if items.is_empty() && draft.findings.is_empty() && !draft.warnings.is_empty() {
+            return Err(Finding::general(None, "The submission holds nothing but Helm hooks that are skipped.").into());
         }
+        self.plan_items(monitor, &items, &mut draft).await?;
+        self.guard_replaced_containers(&items, &mut draft).await?;
+        // A submission with errors is not whole, so what it lacks means nothing.
+        if draft.findings.is_empty() {
+            let leaving = self.find_leaving(&items, scope.as_ref()).await?;
+            self.plan_leaving(leaving, &items, is_destroy, &mut draft).await?;
+        }
+        draft.refuse_if_flawed()?;
+        Losses::new(&self.containers).require_consent(&mut draft).await?;
+        draft.warnings.extend(self.holds.iter().filter(|hold| hold.object.is_none()).map(|hold| Warning {
+            code: WarningCode::Held,
+            object: None,
+            message: format!("Nothing can be applied while the stack is {}", hold.describe()),
+        }));
+        Ok(Drafted { body: draft.finish(&items), submitted: items.len(), whole: scope.is_none() })
     }
-    steps.sort_by_cached_key(|step| step.object.key());
-    requires.sort_by_cached_key(|requirement| {
-        (requirement.consent, requirement.object.as_ref().map(|object| object.key()))
-    });
-    warnings
-        .sort_by_cached_key(|warning| (warning.object.as_ref().map(|object| object.key()), warning.message.clone()));
-    warnings.dedup_by(|a, b| a.message == b.message);
-    let last_wave = steps.iter().filter(|step| step.write.request().is_some()).map(|step| step.wave).max();
-    let waves = items.iter().map(|item| (item, item.document.wave.unwrap_or_default()));
-    let is_earlier = |(item, wave): &(&Item, _)| {
-        Some(*wave) < last_wave && steps.binary_search_by_key(&item.key, |step| step.object.key()).is_err()
-    };
-    let earlier = waves.filter(is_earlier).map(|(item, wave)| (item.object().clone(), wave)).collect();
-    PlanBody { steps, requires, warnings, earlier }
 }

@@ -2,12 +2,12 @@
 
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 
-use super::{Contents, Context, Draft, Item, Keys, effects, refusal};
+use super::{Context, Draft, Item, Keys, effects, refusal};
 use crate::{
     cluster::{Backoff, CONCURRENCY, ClusterError, Found, Live, Lookup, Mode, Propagation, Resource},
     manifest::{Crd, Document, Flaw, is_protected},
     model::{Action, Consent, Held, PlanStep, Requirement, Result, Verified, WarningCode, Write},
-    object::{Mask, Meta, Packed, Secrecy, kinds},
+    object::{Mask, Meta, ObjectKey, Packed, Secrecy, kinds},
 };
 
 /// A held object that the submission no longer has.
@@ -20,14 +20,10 @@ pub(super) struct Leaving<'l> {
 impl Context<'_> {
     pub(super) async fn find_leaving(&self, items: &[Item], scope: Option<&Keys>) -> Result<Vec<Leaving<'_>>> {
         let submitted: std::collections::HashSet<_> = items.iter().map(|item| &item.key).collect();
-        let leaves =
-            |key: &crate::object::ObjectKey| !submitted.contains(key) && scope.is_none_or(|scope| scope.contains(key));
+        let leaves = |key: &ObjectKey| !submitted.contains(key) && scope.is_none_or(|scope| scope.contains(key));
         let held: Vec<&Held> =
             self.inventory.objects.iter().filter(|(key, _)| leaves(key)).map(|(_, held)| &**held).collect();
-        let lookups: Vec<_> = held
-            .iter()
-            .map(|held| Lookup { object: &held.object, plural: &held.plural, stack: Some(&self.stack.name) })
-            .collect();
+        let lookups: Vec<_> = held.iter().map(|held| Lookup::held(held, &self.stack.name)).collect();
         let lives = self.session.read::<Live>(&lookups, self.inventory.objects.len()).await?;
         let manifests = self.store.bodies(held.iter().map(|held| held.manifest).collect::<Vec<_>>()).await?;
         held.into_iter()
@@ -67,7 +63,7 @@ impl Context<'_> {
         let goes: Keys = steps.iter().filter(|(step, _)| step.is_going()).map(|(step, _)| step.object.key()).collect();
         for (step, live) in steps.iter_mut().filter(|(step, _)| step.action == Action::Delete) {
             let Some(live) = live else { continue };
-            let Some(contents) = Contents::of(self.session, self.store, &step.object, &live.body).await? else {
+            let Some(contents) = self.containers.contents(&step.object, &live.body).await? else {
                 continue;
             };
             let reason = submitted_inside(step, live, items)
@@ -86,6 +82,22 @@ impl Context<'_> {
             let message =
                 format!("This deletes {deleted} of the stack's {held} objects. Check that the submission is whole.");
             draft.requires.push(Requirement { consent: Consent::MassDelete, object: None, message });
+        }
+        Ok(())
+    }
+
+    /// A replacement cannot be released as a deletion is, so what would keep its container is an error.
+    pub(super) async fn guard_replaced_containers(&self, items: &[Item], draft: &mut Draft) -> Result<()> {
+        for step in draft.steps.iter().filter(|step| step.action == Action::Replace) {
+            let Some(live) = &step.live else { continue };
+            let Some(contents) = self.containers.contents(&step.object, live).await? else { continue };
+            let is_free = |key: &ObjectKey| !self.holds.iter().any(|hold| hold.names(&key.at_version("")));
+            if let Some(reason) = contents.reason_to_stay(&self.stack.name, is_free)
+                && let Some(item) = items.iter().find(|item| *item.object() == step.object)
+            {
+                let message = format!("This change needs it to be deleted and made again, and {reason}.");
+                draft.findings.extend(item.document.findings([Flaw::whole(message)]));
+            }
         }
         Ok(())
     }
@@ -139,6 +151,7 @@ fn leave(held: &Held, manifest: Packed, live: Option<&Live>, draft: &mut Draft) 
         fields: Vec::new(),
         unknown: Vec::new(),
         effects: Vec::new(),
+        loses: None,
         secrecy: Secrecy::of(object, &declared),
         manifest,
         basis: Default::default(),

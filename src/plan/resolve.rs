@@ -1,6 +1,6 @@
 //! From documents to items: each one's kind, namespace and identity.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Context, Draft, Item};
 use crate::{
@@ -66,7 +66,10 @@ impl Context<'_> {
             places.insert(key.clone(), items.len());
             let (digest, held) =
                 (self.store.digest(document.manifest.text().as_bytes()), self.inventory.objects.get(&key).cloned());
-            items.push(Item { document, key, resource, digest, held });
+            items.push(Item { document, key, resource, digest, held, may_skip: false });
+        }
+        if !self.refresh {
+            mark_skippable(&mut items);
         }
         Ok(items)
     }
@@ -77,6 +80,15 @@ impl Context<'_> {
         let key = resource.object(object.namespace.as_deref().or(Some(namespace)), &object.name).key();
         resource.crd_name().is_some()
             && self.inventory.objects.get(&key).is_none_or(|held| held.plural != resource.plural)
+    }
+}
+
+fn mark_skippable(items: &mut [Item]) {
+    let changing_crds = items.iter().filter(|item| item.object().is(kinds::CRD) && !item.has_same_manifest());
+    let changing_crds: HashSet<_> = changing_crds.map(|item| item.object().name.clone()).collect();
+    for item in items {
+        item.may_skip =
+            item.has_same_manifest() && item.resource.crd_name().is_none_or(|name| !changing_crds.contains(&name));
     }
 }
 

@@ -1,5 +1,7 @@
 //! Where a plan's manifests come from.
 
+use std::collections::HashMap;
+
 use super::Keys;
 use crate::{
     manifest::{Document, Submission},
@@ -42,9 +44,7 @@ impl Source {
             return Err(Code::BadRequest.because(detail));
         }
         let then = store.inventory_at(&stack.name, number).await?;
-        let scope = (!targets.is_empty())
-            .then(|| targets.iter().map(|target| find(target, [&then, current])).collect::<Result<Keys>>());
-        let scope = scope.transpose()?;
+        let scope = (!targets.is_empty()).then(|| find(&targets, [&then, current])).transpose()?;
         let mut held: Vec<_> =
             then.objects.iter().filter(|(key, _)| scope.as_ref().is_none_or(|scope| scope.contains(key))).collect();
         held.sort_unstable_by_key(|(key, _)| *key);
@@ -56,9 +56,15 @@ impl Source {
     }
 }
 
-fn find(target: &str, inventories: [&Inventory; 2]) -> Result<crate::object::ObjectKey> {
-    let objects = inventories.into_iter().flat_map(|inventory| inventory.objects.values()).map(|held| &held.object);
-    Ok(only_match(target, objects)?.key())
+fn find(targets: &[String], inventories: [&Inventory; 2]) -> Result<Keys> {
+    // Self-heal may name every object of a large stack.
+    let mut by_name: HashMap<&str, Vec<&ObjectRef>> = HashMap::new();
+    for held in inventories.into_iter().flat_map(|inventory| inventory.objects.values()) {
+        by_name.entry(&held.object.name).or_default().push(&held.object);
+    }
+    let named =
+        |target: &str| target.rsplit('/').next().and_then(|name| by_name.get(name)).into_iter().flatten().copied();
+    targets.iter().map(|target| Ok(only_match(target, named(target))?.key())).collect()
 }
 
 /// The one object that `Kind/name` or `Kind/namespace/name` means.

@@ -103,6 +103,7 @@ impl<'w> Work<'w> {
             fields: Vec::new(),
             unknown: Vec::new(),
             effects: Vec::new(),
+            loses: None,
             secrecy: self.secrecy.clone(),
             manifest: item.document.manifest.clone(),
             basis: self.seen.basis.clone(),

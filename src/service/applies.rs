@@ -2,6 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures::future::try_join_all;
+
 use super::{Manifests, PlanOptions, Service};
 use crate::{
     apply::{Grant, Mandate, Order, Run, Subject},
@@ -136,8 +138,10 @@ impl Service {
 
     pub async fn list_applies(&self, caller: &Caller, name: &StackName, window: &Window) -> Result<Page<ApplyView>> {
         self.existing_stack(caller, Role::Read, name).await?;
-        let page = Page::of(self.store.applies(name, &window.peeking()).await?, window, |apply| apply.id.to_string());
-        Ok(page.map(|apply| ApplyView::brief(self.applier.as_it_stands(apply))))
+        let Page { items, next } =
+            Page::of(self.store.applies(name, &window.peeking()).await?, window, |apply| apply.id.to_string());
+        let items = try_join_all(items.into_iter().map(|apply| self.applier.as_it_stands(apply))).await?;
+        Ok(Page { items, next }.map(ApplyView::brief))
     }
 }
 

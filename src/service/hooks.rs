@@ -185,7 +185,7 @@ impl Service {
         let names = discovery
             .resources()
             .flat_map(|kind| [kind.api_version.clone(), format!("{}/{}", kind.api_version, kind.kind)]);
-        let namespace = hook.namespace.clone().or(stack.namespace).unwrap_or_else(|| "default".to_owned());
+        let namespace = hook.namespace.clone().or(stack.namespace).unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned());
         Ok(ChartTarget { namespace, kube_version, api_versions: names.collect() })
     }
 

@@ -87,9 +87,11 @@ impl Service {
 
         let (unsettled, settled): (Vec<_>, Vec<_>) =
             service.store.stacks().await?.into_iter().partition(|stack| unsettled.contains(&stack.name));
-        let monitor = service.monitor.clone();
+        let starting = service.clone();
         tokio::spawn(async move {
-            monitor.start(&settled).await.inspect_err(|error| tracing::error!(%error, "the monitor did not start"))
+            for stack in starting.monitor.start(&settled).await {
+                tokio::spawn(starting.clone().recover(stack));
+            }
         });
         for stack in unsettled {
             tokio::spawn(service.clone().recover(stack));
@@ -106,7 +108,7 @@ impl Service {
             self.monitor.follow(&stack).await
         };
         while let Err(error) = settle().await {
-            tracing::warn!(stack = %stack.name, %error, "an interrupted apply cannot be settled yet");
+            tracing::warn!(stack = %stack.name, %error, "a stack cannot be settled and watched yet");
             tokio::time::sleep(Duration::from_secs(5)).await;
         }
     }

@@ -6,6 +6,7 @@ use super::{Body, Reservation, Service};
 use crate::{
     auth::Caller,
     cluster::Session,
+    cpu,
     model::{AuditAction, Code, Id, Labels, PlanBody, PlanState, PlanStatus, Result, Role, Stack},
     object::{ClusterName, StackName, string_form},
     plan::{Request, Source},
@@ -161,7 +162,7 @@ impl Service {
 
     async fn plan_view(&self, stored: StoredPlan, body: PlanBody, stack: &Stack) -> Result<PlanView> {
         let approvals = self.store.approvals(&stored.plan).await?;
-        let required_approvals = Some(stack.settings.require_approvals).filter(|count| *count > 0);
+        let required_approvals = Some(body.approvals_needed(&stack.settings)).filter(|count| *count > 0);
         let mut sensitive = stack.settings.sensitive.clone();
         // What another stack hides stays hidden on its way here.
         for other in
@@ -169,7 +170,8 @@ impl Service {
         {
             sensitive.extend(self.store.stack(other).await?.into_iter().flat_map(|other| other.settings.sensitive));
         }
-        Ok(PlanView { approvals, required_approvals, ..PlanView::whole(stored, body, &sensitive) })
+        let view = cpu::for_objects(body.steps.len(), || PlanView::whole(stored, body, &sensitive));
+        Ok(PlanView { approvals, required_approvals, ..view })
     }
 
     /// A plan that the caller may not see is not found.
@@ -212,9 +214,7 @@ impl Service {
 
     pub async fn approve_plan(&self, caller: &Caller, id: Id) -> Result<PlanView> {
         let (StoredPlan { plan, status, .. }, _) = self.stored_plan(caller, Role::Apply, id).await?;
-        if caller.actor.name == plan.author.name
-            || caller.actor.via.is_none() && Some(&caller.actor.name) == plan.author.via.as_ref()
-        {
+        if caller.actor.is_behind(&plan.author) {
             return Err(Code::Forbidden.because("A plan cannot be approved by its author. Ask someone else."));
         }
         if !matches!(status, PlanStatus::Pending | PlanStatus::Speculative) {

@@ -47,6 +47,11 @@ pub struct Commit<'c> {
     pub always: bool,
 }
 
+pub enum Within<'w> {
+    Namespace(&'w str),
+    Kind { group: &'w str, kind: &'w str },
+}
+
 /// Objects by the stack that holds them.
 pub type Holding = HashMap<ObjectKey, StackName>;
 
@@ -102,8 +107,12 @@ impl Store {
         Ok(rows.bind(cluster).bind(Json(keys)).fetch_all(&self.reader).await?.into_iter().collect())
     }
 
-    /// The held objects whose key matches `pattern`, from [`ObjectKey::pattern`].
-    pub async fn holders_like(&self, cluster: &ClusterName, pattern: &str) -> Result<Holding> {
+    /// Which stacks hold the objects of one namespace, or of one kind.
+    pub async fn holders_within(&self, cluster: &ClusterName, within: Within<'_>) -> Result<Holding> {
+        let pattern = match within {
+            Within::Namespace(namespace) => ObjectKey::new("%", "%", Some(namespace), "%"),
+            Within::Kind { group, kind } => ObjectKey::new(group, kind, Some("%"), "%"),
+        };
         let rows = sqlx::query_as("SELECT key, stack FROM objects WHERE cluster = ? AND until IS NULL AND key LIKE ?");
         Ok(rows.bind(cluster).bind(pattern).fetch_all(&self.reader).await?.into_iter().collect())
     }

@@ -56,12 +56,13 @@ impl Store {
         self.commit_audited(transaction, entry).await.map(|()| true)
     }
 
-    /// Makes the stack if need be, and fixes its cluster if that is still open.
+    /// Makes the stack if need be, and fixes its cluster if that is still open. Once it has a revision, only
+    /// an apply changes its namespace: a plan that was never applied must not move its objects.
     pub(super) async fn bind_stack(transaction: &mut Transaction, stack: &Stack) -> Result<()> {
         let bound = sqlx::query(
             "INSERT INTO stacks (name, cluster, cluster_uid, namespace, created_at) VALUES (?1, ?2, ?3, ?4, ?5)
              ON CONFLICT (name) DO UPDATE SET cluster = COALESCE(stacks.cluster, ?2),
-                 cluster_uid = COALESCE(stacks.cluster_uid, ?3), namespace = COALESCE(stacks.namespace, ?4)
+                 cluster_uid = COALESCE(stacks.cluster_uid, ?3), namespace = COALESCE(stacks.namespace, CASE WHEN stacks.revision = 0 THEN ?4 END)
              WHERE stacks.cluster IS NULL OR ?2 IS NULL OR stacks.cluster = ?2",
         );
         let bound = bound

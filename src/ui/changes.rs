@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::{App, extract::Path},
-    model::{Action, Code, Id, Result, Summary},
+    model::{Action, Code, Id, Result},
     view::{
         PlanView,
         render::{self, Line},
@@ -42,25 +42,14 @@ impl Selection {
 
 /// The summary. Each count narrows the list to its action.
 pub fn totals(plan: &PlanView, selection: &Selection) -> Markup {
-    let Summary { create, update, replace, delete, release, unchanged } = plan.summary;
-    let counts = [
-        (Action::Create, create, Colour::Good),
-        (Action::Update, update, Colour::Warn),
-        (Action::Replace, replace, Colour::Bad),
-        (Action::Delete, delete, Colour::Bad),
-        (Action::Release, release, Colour::Neutral),
-    ];
     html! {
         nav.totals aria-label="Summary" {
-            @for (action, number, colour) in counts {
+            @for (action, number) in plan.summary.counts() {
                 @let is_chosen = selection.action == Some(action);
-                @if number > 0 {
-                    a class=(colour) href=(selection.link(plan.id, (!is_chosen).then_some(action), "")) aria-current=[is_chosen.then_some("true")] {
-                        b { (number) } " to " (action)
-                    }
-                }
+                a class=(Colour::of(action)) href=(selection.link(plan.id, (!is_chosen).then_some(action), ""))
+                    aria-current=[is_chosen.then_some("true")] { b { (number) } " to " (action) }
             }
-            span.neutral { b { (unchanged) } " unchanged" }
+            span.neutral { b { (plan.summary.unchanged) } " unchanged" }
         }
     }
 }

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use super::guard::Visitor;
 use crate::{
-    model::{Labels, PlanStatus, Summary, Time},
+    model::{Action, Labels, PlanStatus, Summary, Time},
     view::{
         DriftStatus, PlanView,
         render::{Line, Tone},
@@ -75,6 +75,15 @@ pub enum Colour {
 }
 
 impl Colour {
+    pub fn of(action: Action) -> Self {
+        match action {
+            Action::Create => Self::Good,
+            Action::Update => Self::Warn,
+            Action::Replace | Action::Delete => Self::Bad,
+            Action::Release | Action::Unchanged => Self::Neutral,
+        }
+    }
+
     pub fn badge(self, label: impl Display) -> Markup {
         html! { span class={ "badge " (self) } { (label) } }
     }
@@ -105,17 +114,9 @@ pub fn labels(labels: &Labels) -> Markup {
 
 /// The counts that are not zero, such as `2 create  1 delete`.
 pub fn tally(summary: &Summary) -> Markup {
-    let Summary { create, update, replace, delete, release, .. } = *summary;
-    let counts = [
-        (create, "create", Colour::Good),
-        (update, "update", Colour::Warn),
-        (replace, "replace", Colour::Bad),
-        (delete, "delete", Colour::Bad),
-        (release, "release", Colour::Neutral),
-    ];
     html! {
         span.tally {
-            @for (number, verb, colour) in counts { @if number > 0 { span class=(colour) { (number) " " (verb) } " " } }
+            @for (action, number) in summary.counts() { span class=(Colour::of(action)) { (number) " " (action) } " " }
             @if summary.changes() == 0 { span.neutral { "no changes" } }
         }
     }

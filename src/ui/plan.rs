@@ -17,7 +17,7 @@ use crate::{
         App,
         extract::{Path, Query},
     },
-    model::{Consent, Id, PlanStatus, Result, Role},
+    model::{Actor, Consent, Id, PlanStatus, Result, Role},
     view::{PlanView, Problem},
 };
 
@@ -98,10 +98,9 @@ fn review(visitor: &Visitor, plan: &PlanView, standing: &[Consent]) -> Markup {
     let me = &visitor.caller.actor.name;
     let can_approve = is_open
         && visitor.may(Role::Apply)
-        && *me != plan.created_by
+        && !visitor.caller.actor.is_behind(&Actor { name: plan.created_by.clone(), via: plan.via.clone() })
         && !plan.approvals.iter().any(|approval| approval.by == *me);
-    let lacks_approvals =
-        plan.summary.changes() > 0 && plan.approvals.len() < plan.required_approvals.unwrap_or(0).into();
+    let lacks_approvals = plan.missing_approvals() > 0;
     let to = |action: &str| format!("/ui/plans/{}/{action}", plan.id);
     let content = html! {
         (consents(plan, standing, can_apply))
@@ -179,7 +178,7 @@ fn approvals(plan: &PlanView) -> Markup {
             p.approvals {
                 @if let Some(wanted) = plan.required_approvals {
                     b { (plan.approvals.len()) " of " (count(wanted.into(), "approval")) ". " }
-                    @if plan.approvals.len() < wanted.into() { "Someone other than its author must approve it. " }
+                    @if plan.missing_approvals() > 0 { "Someone other than its author must approve it. " }
                 }
                 @for approval in &plan.approvals {
                     "Approved by " (actor(&approval.by, approval.via.as_deref())) " " (time(approval.at)) ". "

@@ -47,7 +47,7 @@ pub struct PlanView {
     pub warnings: Option<Vec<Warning>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub approvals: Vec<Approval>,
-    /// How many approvals its stack asks for, if any.
+    /// How many approvals it needs, if any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub required_approvals: Option<u8>,
 }
@@ -146,6 +146,10 @@ impl PlanView {
             warnings: Some(warnings),
             ..Self::brief(stored)
         }
+    }
+
+    pub fn missing_approvals(&self) -> usize {
+        usize::from(self.required_approvals.unwrap_or(0)).saturating_sub(self.approvals.len())
     }
 
     pub fn changes(&self) -> &[Change] {

@@ -2,9 +2,9 @@
 
 use super::{
     lines::{Line, Tone},
-    plan::{Block, allow, blocks, consents, summary},
+    plan::{Block, blocks, consents, summary},
 };
-use crate::view::PlanView;
+use crate::{model::Requirement, view::PlanView};
 
 /// GitHub's limit for a comment.
 pub const DEFAULT_LIMIT: usize = 65_536;
@@ -49,7 +49,11 @@ pub fn plan(plan: &PlanView, limit: usize, link: Option<&str>) -> String {
     let flush = |lines: Vec<Line>| lines.into_iter().map(|line| line.tone.at(0, &line.text)).collect::<Vec<_>>();
     let warnings = plan.warnings().iter().map(|warning| Tone::Warning.at(0, &warning.message)).collect();
     for (title, lines, share) in [
-        (format!("**Needs consent:** `allow={}`", allow(plan)), flush(consents(plan.requires())), 2),
+        (
+            format!("**Needs consent:** `allow={}`", Requirement::allow(plan.requires())),
+            flush(consents(plan.requires())),
+            2,
+        ),
         ("**Warnings**".to_owned(), warnings, 4),
     ] {
         if !lines.is_empty() {

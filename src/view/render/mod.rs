@@ -9,5 +9,5 @@ mod problem;
 pub use history::{apply, drift, drift_events, drift_fields, drifted, more, object_change, object_changes, revisions};
 pub use lines::{Line, Tone, field, plain, yaml};
 pub use markdown::{DEFAULT_LIMIT, fenced, plan as plan_markdown};
-pub use plan::{Block, allow, blocks, plan, plan_for_review, summary};
+pub use plan::{Block, blocks, plan, plan_for_review, summary};
 pub use problem::{problem, problem_details};

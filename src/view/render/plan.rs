@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::lines::{Line, Tone, field, whole};
 use crate::{
-    model::{Action, Cause, PlanStatus, Summary, Verified},
+    model::{Action, Cause, PlanStatus, Requirement, Summary, Verified},
     object::{Mask, Path, Secrecy, Shape, diff, kinds, strip_server_fields},
     view::{Change, PlanField, PlanView},
 };
@@ -21,11 +21,8 @@ pub struct Block<'b> {
 }
 
 pub fn summary(summary: &Summary) -> String {
-    let Summary { create, update, replace, delete, release, unchanged } = *summary;
-    let counts =
-        [(create, "create"), (update, "update"), (replace, "replace"), (delete, "delete"), (release, "release")];
-    let parts: Vec<_> =
-        counts.iter().filter(|(count, _)| *count > 0).map(|(count, verb)| format!("{count} to {verb}")).collect();
+    let parts: Vec<_> = summary.counts().map(|(action, count)| format!("{count} to {action}")).collect();
+    let unchanged = summary.unchanged;
     if parts.is_empty() {
         format!("no changes, {unchanged} unchanged")
     } else {
@@ -63,25 +60,19 @@ fn remarks(plan: &PlanView) -> Vec<Line> {
         .collect()
 }
 
-pub(super) fn consents(requires: &[crate::model::Requirement]) -> Vec<Line> {
+pub(super) fn consents(requires: &[Requirement]) -> Vec<Line> {
     requires
         .iter()
         .map(|requirement| Tone::Warning.at(1, format!("{}: {}", requirement.consent, requirement.message)))
         .collect()
 }
 
-/// The distinct consents, as `allow` takes them.
-pub fn allow(plan: &PlanView) -> String {
-    let mut consents: Vec<_> = plan.requires().iter().map(|requirement| requirement.consent.to_string()).collect();
-    consents.dedup();
-    consents.join(",")
-}
-
 fn next_step(plan: &PlanView) -> String {
-    let allow =
-        Some(allow(plan)).filter(|allow| !allow.is_empty()).map(|allow| format!("?allow={allow}")).unwrap_or_default();
-    let missing = usize::from(plan.required_approvals.filter(|_| plan.summary.changes() > 0).unwrap_or(0))
-        .saturating_sub(plan.approvals.len());
+    let allow = Some(Requirement::allow(plan.requires()))
+        .filter(|allow| !allow.is_empty())
+        .map(|allow| format!("?allow={allow}"))
+        .unwrap_or_default();
+    let missing = plan.missing_approvals();
     match plan.status {
         PlanStatus::Pending if missing > 0 => {
             format!("Approvals still needed: {missing}. To give one: POST /v1/plans/{}/approvals", plan.id)
