@@ -69,6 +69,8 @@ pub struct Limits {
     pub buffered_bytes: usize,
     /// For any request but an apply, which has its own `timeout`.
     pub request_timeout: Period,
+    /// For the headers of a request, and so between two requests on one connection.
+    pub idle_timeout: Period,
     /// How long running applies may go on after SIGTERM.
     pub shutdown_grace: Period,
 }
@@ -139,6 +141,8 @@ impl Default for Limits {
             concurrent_work: 256,
             buffered_bytes: 2 * bytes,
             request_timeout,
+            // Load balancers commonly give up after 60 s, and should be the side that closes.
+            idle_timeout: Period::seconds(120),
             shutdown_grace,
         }
     }

@@ -14,13 +14,12 @@ use tokio::time::Instant;
 
 use crate::{
     drift::Sight,
-    model::{AuditAction, Consent, DriftState, Result, SelfHeal},
+    model::{Actor, AuditAction, Consent, DriftState, Result, SelfHeal},
     object::{ObjectKey, ObjectRef, StackName},
     service::{ApplyOptions, Manifests, PlanOptions, RevisionChoice, Service},
     store::DriftFilter,
 };
 
-const VIA: &str = "self-heal";
 const TICK: Duration = Duration::from_millis(500);
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(3600);
@@ -104,7 +103,7 @@ impl Healer {
                 }
                 if let Some(note) = patient.note(&heal) {
                     if is_news {
-                        let actor = crate::model::Actor { name: heal.token.to_string(), via: Some(VIA.to_owned()) };
+                        let actor = Actor { name: heal.token.to_string(), via: Some(SelfHeal::VIA.to_owned()) };
                         store
                             .record(
                                 AuditAction::SelfHealBackedOff
@@ -151,9 +150,8 @@ async fn treat(service: Arc<Service>, stack: StackName, heal: SelfHeal, objects:
         Manifests::Revision { revision: RevisionChoice::Current, targets: objects.iter().map(target).collect() };
     let options = ApplyOptions { allow: vec![Consent::Overwrite.into()], heals: true, ..ApplyOptions::default() };
     let applied = async {
-        let caller = service.auth.named(&heal.token, VIA).await?;
-        let following =
-            service.plan_and_apply(&caller, &stack, (manifests, PlanOptions::default()), options, (None, None)).await?;
+        let caller = service.auth.named(&heal.token, SelfHeal::VIA).await?;
+        let following = service.plan_and_apply(&caller, &stack, manifests, PlanOptions::default(), options).await?;
         Result::<_>::Ok(following.ended().await.error.map(|failure| failure.detail))
     };
     let failure = applied.await.unwrap_or_else(|error| Some(error.to_string()));

@@ -23,7 +23,7 @@ use crate::{
     auth::Caller,
     model::{Code, Digest, Id, Period, Result, Role},
     object::StackName,
-    service::{ApplyOptions, Following},
+    service::{ApplyOptions, Following, News},
     store::Window,
     view::{ApplyEventView, ApplyView, Page, render},
 };
@@ -58,7 +58,7 @@ impl ApplyQuery {
         Ok(ApplyOptions {
             allow,
             wait: self.wait.unwrap_or(false),
-            timeout: self.timeout.map_or(defaults.timeout, Period::duration),
+            timeout: self.timeout.unwrap_or(defaults.timeout),
             detached,
             ..defaults
         })
@@ -139,18 +139,12 @@ pub async fn plan_and_apply(
     request: Request,
 ) -> Result<Response> {
     let headers = request.headers().clone();
-    let (options, key) =
-        (apply.options(&headers)?, headers.get("idempotency-key").map(|key| String::from_utf8_lossy(key.as_bytes())));
-    let (is_detached, wanted) = (options.detached, plan.with_body(&service, &caller, Role::Apply, request).await?);
-    let following = service
-        .plan_and_apply(
-            &caller,
-            &stack,
-            wanted,
-            options,
-            (expectation.expect, key.as_deref().filter(|key| !key.is_empty())),
-        )
-        .await?;
+    let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
+    let idempotency_key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+    let options = ApplyOptions { expect: expectation.expect, idempotency_key, ..apply.options(&headers)? };
+    let (manifests, planning) = plan.with_body(&service, &caller, Role::Apply, request).await?;
+    let is_detached = options.detached;
+    let following = service.plan_and_apply(&caller, &stack, manifests, planning, options).await?;
     Ok(answer(following, is_detached, Format::of(&headers)).await)
 }
 
@@ -196,7 +190,7 @@ pub async fn follow_apply(
     if !headers.get(header::ACCEPT).is_some_and(|accept| accept.as_bytes().starts_with(b"application/json")) {
         return Ok(Sse::new(events(following, seen)).keep_alive(KeepAlive::default()).into_response());
     }
-    let (events, total, has_ended) = following.events(seen);
+    let News { events, total, has_ended } = following.news(seen);
     let page = Page::of(events, &window, |event| event.id.to_string());
     Ok(Json(Page { next: page.next.or((!has_ended).then(|| total.to_string())), ..page }).into_response())
 }
@@ -205,7 +199,7 @@ fn events(following: Following, seen: usize) -> impl Stream<Item = Result<Event,
     let batches = stream::unfold(Some((following, seen)), async |state| {
         let (following, seen) = state?;
         following.progressed(seen).await;
-        let (events, total, has_ended) = following.events(seen);
+        let News { events, total, has_ended } = following.news(seen);
         let results =
             events.iter().map(|event| Event::default().event("result").id(event.id.to_string()).json_data(event));
         let end =

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     auth::Caller,
+    cpu,
     model::{Code, Id, PlanStatus, Result, Role},
     object::{ClusterName, StackName},
     service::{Manifests, PlanOptions, PlanSearch, RevisionChoice, Service},
@@ -126,12 +127,12 @@ pub struct Rendering {
 impl Rendering {
     fn render(&self, service: &Service, format: Format, plan: &PlanView) -> Response {
         let limit = self.max_length.map_or(render::DEFAULT_LIMIT, |limit| limit.max(2000) as usize);
-        match format {
+        cpu::for_objects(plan.changes().len(), || match format {
             Format::Markdown => {
                 format.text(render::plan_markdown(plan, limit, service.link_to_plan(plan.id).as_deref()))
             }
             _ => format.render(plan, render::plan),
-        }
+        })
     }
 }
 

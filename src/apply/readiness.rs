@@ -23,7 +23,7 @@ pub fn takes_time(object: &ObjectRef, plural: &str, rules: &[WaitRule]) -> bool 
     object.is_any(WORKLOADS)
         || object.is_any(&[POD, JOB, CLAIM, SERVICE, CRD])
         || Resource::of(object, plural).crd_name().is_some()
-        || rules.iter().any(|rule| rule.rule().selects(object))
+        || rules.iter().any(|rule| rule.selects(object))
 }
 
 pub fn assess(object: &ObjectRef, live: &Value, rules: &[WaitRule]) -> Readiness {
@@ -38,7 +38,7 @@ pub fn assess(object: &ObjectRef, live: &Value, rules: &[WaitRule]) -> Readiness
     if is_behind(status) || is_workload && status["observedGeneration"].is_null() {
         return Waiting("its controller has not seen this version yet".to_owned());
     }
-    let mut rules = rules.iter().filter(|rule| rule.rule().selects(object)).peekable();
+    let mut rules = rules.iter().filter(|rule| rule.selects(object)).peekable();
     if rules.peek().is_some() {
         return rules.find(|rule| !holds(rule, live)).map_or(Ready, |rule| match &rule.equals {
             Some(wanted) => Waiting(format!("{} is not {wanted}", rule.path)),

@@ -1,9 +1,7 @@
 //! The rules of access. Every operation and every list asks here.
 
-use wildmatch::WildMatch;
-
 use crate::{
-    model::{ActAs, Actor, Code, Name, Result, Rights, Role, Stack},
+    model::{ActAs, Actor, Code, Name, Result, Rights, Role, Stack, stack_patterns},
     object::{ClusterName, StackName},
 };
 
@@ -62,11 +60,11 @@ impl Caller {
     }
 
     pub fn sees_everything(&self) -> bool {
-        self.rights.clusters.is_none() && self.rights.stacks.iter().any(|pattern| pattern == "*")
+        self.rights.span_everything()
     }
 
     pub fn reaches_name(&self, stack: &StackName) -> bool {
-        self.rights.stacks.iter().any(|pattern| WildMatch::new(pattern).matches(stack.as_str()))
+        stack.fits(&self.rights.stacks)
     }
 
     pub fn reaches_cluster(&self, cluster: &ClusterName) -> bool {
@@ -85,11 +83,6 @@ impl Caller {
                 .because(format!("Your token has no rights to the stack {}, or to its cluster.", stack.name))),
         }
     }
-
-    /// The stack patterns, for SQL's `LIKE`.
-    pub fn like_patterns(&self) -> Vec<String> {
-        self.rights.stacks.iter().map(|pattern| pattern.replace('*', "%")).collect()
-    }
 }
 
 /// Rights as someone asks for them.
@@ -107,15 +100,8 @@ impl TryFrom<RightsSpec> for Rights {
     type Error = crate::model::Error;
 
     fn try_from(RightsSpec { role, stacks, clusters, act_as, unrestricted, delegate }: RightsSpec) -> Result<Self> {
-        let stacks = stacks.unwrap_or_else(|| vec!["*".to_owned()]);
-        let is_pattern = |pattern: &String| {
-            (1..=63).contains(&pattern.len())
-                && pattern.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'*'))
-        };
+        let stacks = stack_patterns(stacks)?;
         let fault = match &act_as {
-            _ if stacks.is_empty() || !stacks.iter().all(is_pattern) => {
-                "`stacks` lists stack names, in which `*` stands for anything."
-            }
             Some(_) if unrestricted => "Give either `actAs` or `unrestricted`, not both.",
             Some(ActAs { user, groups }) if !groups.iter().chain([user]).all(|name| is_printable(name)) => {
                 "`actAs` needs a user, and names of printable characters."
@@ -125,10 +111,10 @@ impl TryFrom<RightsSpec> for Rights {
             }
             _ => {
                 // An admin of everything could make itself such a token anyway.
-                let is_unlimited =
-                    role == Role::Admin && clusters.is_none() && stacks.iter().any(|pattern| pattern == "*");
-                let unrestricted = act_as.is_none() && (is_unlimited || unrestricted && role > Role::Read);
-                return Ok(Self { role, stacks, clusters, act_as, unrestricted, delegate });
+                let rights = Self { role, stacks, clusters, act_as, unrestricted, delegate };
+                let is_unlimited = role == Role::Admin && rights.span_everything();
+                let unrestricted = rights.act_as.is_none() && (is_unlimited || unrestricted && role > Role::Read);
+                return Ok(Self { unrestricted, ..rights });
             }
         };
         Err(Code::BadRequest.because(fault))

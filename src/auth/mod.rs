@@ -11,6 +11,7 @@ pub use oidc::IssuerConfig;
 use subtle::ConstantTimeEq;
 
 use crate::{
+    crypto::random,
     model::{Actor, Code, Digest, Error, Name, Result, Token},
     store::Store,
 };
@@ -26,9 +27,7 @@ pub struct Authenticator {
 
 /// A new secret of 256 random bits, with a prefix that secret scanners can look for.
 pub fn generate_secret(prefix: &str) -> Result<String> {
-    let mut bytes = [0; 32];
-    getrandom::fill(&mut bytes).map_err(Error::internal)?;
-    Ok(format!("{prefix}{}", hex::encode(bytes)))
+    Ok(format!("{prefix}{}", hex::encode(random::<32>()?)))
 }
 
 fn unknown() -> Error {

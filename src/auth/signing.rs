@@ -5,7 +5,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use ring::hmac;
 use subtle::ConstantTimeEq;
 
-use crate::model::{Error, Result};
+use crate::{crypto::random, model::Result};
 
 const PREFIX: &str = "whsec_";
 
@@ -15,9 +15,7 @@ pub struct SigningKey(hmac::Key);
 impl SigningKey {
     /// A new secret, in the form that [`Self::parse`] reads.
     pub fn generate() -> Result<String> {
-        let mut bytes = [0; 32];
-        getrandom::fill(&mut bytes).map_err(Error::internal)?;
-        Ok(format!("{PREFIX}{}", BASE64_STANDARD.encode(bytes)))
+        Ok(format!("{PREFIX}{}", BASE64_STANDARD.encode(random::<32>()?)))
     }
 
     /// Reads `whsec_` and 24 to 64 bytes in base64.

@@ -13,6 +13,8 @@ use std::{
 use anyhow::{Context, ensure};
 use flate2::{Compression, write::GzEncoder};
 
+use crate::manifest::is_manifest_file;
+
 pub fn is_stdin(source: &Path) -> bool {
     source == Path::new("-")
 }
@@ -20,7 +22,7 @@ pub fn is_stdin(source: &Path) -> bool {
 pub fn body(sources: &[PathBuf]) -> anyhow::Result<Vec<u8>> {
     // It may be an archive already, which the service can tell.
     if let [only] = sources
-        && (is_stdin(only) || !only.is_dir() && !is_manifest(only))
+        && (is_stdin(only) || !only.is_dir() && !is_manifest_file(only))
     {
         return read(only);
     }
@@ -33,7 +35,7 @@ pub fn body(sources: &[PathBuf]) -> anyhow::Result<Vec<u8>> {
             files.add_folder(source, &name, &mut Vec::new())?;
             ensure!(files.by_name.len() > before, "{} holds no .yaml, .yml or .json file", source.display());
         } else {
-            files.add(if is_manifest(&name) { name } else { name.with_added_extension("yaml") }, read(source)?)?;
+            files.add(if is_manifest_file(&name) { name } else { name.with_added_extension("yaml") }, read(source)?)?;
         }
     }
     files.pack().context("cannot pack the manifests")
@@ -53,11 +55,6 @@ fn read(source: &Path) -> anyhow::Result<Vec<u8>> {
         "{name} is empty. To delete all of a stack's objects, use `kubeplan destroy`"
     );
     Ok(bytes)
-}
-
-fn is_manifest(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
 }
 
 /// The path as it was given, less what an archive cannot hold or the service would skip as hidden.
@@ -96,7 +93,7 @@ impl Files {
             if fs::metadata(&path).with_context(|| unreadable(&path))?.is_dir() {
                 self.add_folder(&path, &name, above)?;
             // A Kustomization goes along, so that the service can say that the folder must be built first.
-            } else if is_manifest(&path) || file_name == "Kustomization" {
+            } else if is_manifest_file(&path) || file_name == "Kustomization" {
                 self.add(name, fs::read(&path).with_context(|| unreadable(&path))?)?;
             }
         }

@@ -10,8 +10,6 @@ use crate::{
     service::{Body, Service},
 };
 
-/// How far a signed timestamp may be from now, in seconds, either way.
-const REPLAY_WINDOW: u64 = 300;
 const MAX_ID_BYTES: usize = 256;
 
 /// What a sender is told. It holds a hook's secret and no token, so it learns nothing of the stack.
@@ -95,10 +93,11 @@ impl<'h> Proof<'h> {
             HookKind::Generic | HookKind::Gitlab => {
                 let (id, signatures) = (required("webhook-id")?, required("webhook-signature")?);
                 let timestamp = required("webhook-timestamp")?.parse::<i64>().ok();
-                let fresh = timestamp.filter(|seconds| seconds.abs_diff(now.millis() / 1000) <= REPLAY_WINDOW);
+                let window = Delivery::REPLAY_WINDOW.duration().as_secs();
+                let fresh = timestamp.filter(|seconds| seconds.abs_diff(now.millis() / 1000) <= window);
                 fresh.map(|timestamp| Self::Standard { id, timestamp, signatures }).ok_or_else(|| {
                     Code::Unauthenticated.because(format!(
-                        "webhook-timestamp must be in Unix seconds, and within {REPLAY_WINDOW}s of {now}. Sign it again."
+                        "webhook-timestamp must be in Unix seconds, and within {window}s of {now}. Sign it again."
                     ))
                 })
             }

@@ -8,7 +8,10 @@ use std::{
 use tempfile::TempDir;
 
 use super::{disk, invalid};
-use crate::model::{Error, Result};
+use crate::{
+    manifest::is_manifest_file,
+    model::{Error, Result},
+};
 
 pub struct Checkout {
     pub commit: String,
@@ -95,8 +98,7 @@ impl Checkout {
                 let path = entry.path.display();
                 return Err(invalid(format!("{path} is a link to a folder. Link its files, or use a Kustomization.")));
             }
-            let ending = name.extension().unwrap_or_default();
-            if !["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)) {
+            if !is_manifest_file(name) {
                 continue;
             }
             if (archive.get_ref().len() as u64).saturating_add(facts.len()) > limit as u64 {

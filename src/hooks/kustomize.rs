@@ -18,7 +18,6 @@ use crate::{
     model::{Error, Result},
 };
 
-const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 /// The configurations under `generators`, `transformers` and `validators` that are part of kustomize
@@ -43,7 +42,7 @@ const BUILT_IN: [&str; 15] = [
 
 /// The files that make `folder` a Kustomization.
 pub fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    FILE_NAMES.iter().map(move |name| folder.join(name)).filter(|file| file.is_file())
+    manifest::KUSTOMIZATION_FILES.iter().map(move |name| folder.join(name)).filter(|file| file.is_file())
 }
 
 /// Checks the Kustomization in `folder`, and all that it builds on. It blocks.

@@ -42,7 +42,8 @@ enum Layout {
 pub async fn render(
     service: &Service,
     caller: &Caller,
-    (hook, repository): (&Hook, &Repository),
+    hook: &Hook,
+    repository: &Repository,
     checkout: Checkout,
 ) -> Result<Vec<u8>> {
     let bounds = Bounds { time: service.config.hooks.program_timeout, output_bytes: service.config.limits.body_bytes };

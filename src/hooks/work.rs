@@ -3,55 +3,29 @@
 //! The queue is the store. A delivery that a crash left running is taken up again, and its apply's
 //! idempotency key keeps it from being applied twice.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use tokio::{sync::Semaphore, task::JoinSet};
+use tokio::sync::Semaphore;
 
 use super::{checkouts, git, render::render};
 use crate::{
     auth::Caller,
     model::{
         Actor, ApplyStatus, AuditAction, Code, Delivery, DeliveryStatus, Error, Hook, HookMode, HookSecrets, Id,
-        Labels, Name, Period, PlanStatus, Result, Time,
+        Labels, Name, PlanStatus, Result, Time,
     },
-    service::{ApplyOptions, Manifests, PlanOptions, PlanSearch, Service},
+    service::{ApplyOptions, Manifests, PlanOptions, PlanSearch, Service, backoff},
     store::Window,
 };
 
-/// How often retries are looked for. A new delivery is seen at once.
-const TICK: Duration = Duration::from_secs(1);
 const CONCURRENT_CHECKOUTS: usize = 4;
-const LONGEST_BACKOFF_SECONDS: u64 = 300;
 
 pub async fn run(service: Arc<Service>) {
     // What a crash left behind holds manifests in the clear. Usually there is nothing.
     let _ = tokio::fs::remove_dir_all(checkouts(&service.config)).await;
-    let (mut changes, slots) = (service.store.changes(), Arc::new(Semaphore::new(CONCURRENT_CHECKOUTS)));
-    let (mut tasks, mut busy) = (JoinSet::new(), HashMap::<tokio::task::Id, Name>::new());
-    loop {
-        let due = service.store.due_deliveries().await;
-        for (hook, id) in
-            due.inspect_err(|error| tracing::warn!(%error, "deliveries cannot be read")).unwrap_or_default()
-        {
-            if !busy.values().any(|other| *other == hook) {
-                let (service, slots) = (service.clone(), slots.clone());
-                let task = tasks.spawn(async move {
-                    if let Err(error) = work_off(&service, &slots, id).await {
-                        tracing::warn!(delivery = %id, %error, "a delivery's outcome cannot be stored");
-                        tokio::time::sleep(5 * TICK).await;
-                    }
-                });
-                busy.insert(task.id(), hook);
-            }
-        }
-        tokio::select! {
-            _ = changes.changed() => {}
-            () = tokio::time::sleep(TICK) => {}
-            Some(ended) = tasks.join_next_with_id() => {
-                busy.remove(&ended.map_or_else(|error| error.id(), |(task, ())| task));
-            }
-        }
-    }
+    let slots = Arc::new(Semaphore::new(CONCURRENT_CHECKOUTS));
+    let work = |hook| work_off(service.clone(), slots.clone(), hook);
+    service.dispatch("deliveries", || service.store.hooks_with_due_deliveries(), work).await;
 }
 
 /// How many tries a delivery gets that fails in this way.
@@ -63,11 +37,12 @@ fn tries_for(code: Code) -> u32 {
     }
 }
 
-async fn work_off(service: &Service, slots: &Semaphore, id: Id) -> Result<()> {
-    let Some(mut delivery) = service.store.claim_delivery(id).await? else { return Ok(()) };
-    let Some((hook, secrets)) = service.store.hook(&delivery.hook).await? else { return Ok(()) };
+async fn work_off(service: Arc<Service>, slots: Arc<Semaphore>, hook: Name) -> Result<()> {
+    let Some(mut delivery) = service.store.claim_delivery(&hook).await? else { return Ok(()) };
+    let id = delivery.id;
+    let Some((hook, secrets)) = service.store.hook(&hook).await? else { return Ok(()) };
     (delivery.commit, delivery.plan, delivery.apply) = Default::default();
-    let attempt = std::panic::AssertUnwindSafe(attempt(service, slots, (&hook, &secrets), &mut delivery));
+    let attempt = std::panic::AssertUnwindSafe(attempt(&service, &slots, &hook, &secrets, &mut delivery));
     let outcome = futures::FutureExt::catch_unwind(attempt).await;
     let outcome = outcome.unwrap_or_else(|_| Err(Error::internal("a delivery panicked")));
     delivery.attempts += 1;
@@ -85,7 +60,7 @@ async fn work_off(service: &Service, slots: &Semaphore, id: Id) -> Result<()> {
     let now = Time::now();
     (delivery.error, delivery.finished_at) =
         (outcome.err(), (delivery.status != DeliveryStatus::Queued).then_some(now));
-    let backoff = Period::seconds(2_u64.saturating_pow(delivery.attempts - 1).min(LONGEST_BACKOFF_SECONDS));
+
     // An apply that failed is on record already.
     let entry = (delivery.status == DeliveryStatus::Failed && delivery.apply.is_none()).then(|| {
         let actor = Actor { name: hook.token.to_string(), via: Some(hook.via()) };
@@ -93,14 +68,15 @@ async fn work_off(service: &Service, slots: &Semaphore, id: Id) -> Result<()> {
         AuditAction::DeliveryFailed.by(&actor, Some(&hook.stack), id).saying(code.unwrap_or_default())
     });
     tracing::info!(hook = %hook.name, delivery = %id, status = %delivery.status, "a delivery was tried");
-    service.store.update_delivery(&delivery, now.plus(backoff), entry).await
+    service.store.update_delivery(&delivery, now.plus(backoff(delivery.attempts)), entry).await
 }
 
 /// One try. It notes the commit, plan and apply in `delivery` as it comes to them.
 async fn attempt(
     service: &Service,
     slots: &Semaphore,
-    (hook, secrets): (&Hook, &HookSecrets),
+    hook: &Hook,
+    secrets: &HookSecrets,
     delivery: &mut Delivery,
 ) -> Result<()> {
     let caller = service.hook_caller(hook).await?;
@@ -112,7 +88,7 @@ async fn attempt(
             let checkout = git::fetch(&service.config, repository, secrets.credentials.as_ref()).await?;
             labels.extend([("commit".into(), checkout.commit.clone()), ("branch".into(), repository.branch.clone())]);
             delivery.commit = Some(checkout.commit.clone());
-            render(service, &caller, (hook, repository), checkout).await?
+            render(service, &caller, hook, repository, checkout).await?
         }
         None => service.store.delivery_body(delivery.id).await?.unwrap_or_default(),
     };
@@ -130,7 +106,7 @@ async fn attempt(
             delivery.plan = Some(service.plan(&caller, &hook.stack, Manifests::Body(body), options, false).await?.id);
             Ok(())
         }
-        HookMode::Apply => apply(service, &caller, hook, (Manifests::Body(body), options), &key, delivery).await,
+        HookMode::Apply => apply(service, &caller, hook, Manifests::Body(body), options, key, delivery).await,
     };
     if let Some(plan) = delivery.plan
         && let Err(error) = discard_older_plans(service, &caller, hook, plan).await
@@ -145,13 +121,15 @@ async fn apply(
     service: &Service,
     caller: &Caller,
     hook: &Hook,
-    request: (Manifests, PlanOptions),
-    key: &str,
+    manifests: Manifests,
+    planning: PlanOptions,
+    key: String,
     delivery: &mut Delivery,
 ) -> Result<()> {
-    let options = ApplyOptions { wait: hook.wait, timeout: hook.timeout.duration(), ..ApplyOptions::default() };
+    let options =
+        ApplyOptions { wait: hook.wait, timeout: hook.timeout, idempotency_key: Some(key), ..ApplyOptions::default() };
     let began = Time::now();
-    let apply = service.plan_and_apply(caller, &hook.stack, request, options, (None, Some(key))).await?.ended().await;
+    let apply = service.plan_and_apply(caller, &hook.stack, manifests, planning, options).await?.ended().await;
     // One that was refused before its first write is not stored.
     (delivery.plan, delivery.apply) = (apply.plan, service.store.apply(apply.id).await?.map(|apply| apply.id));
     if apply.status == ApplyStatus::Interrupted && apply.started_at < began {

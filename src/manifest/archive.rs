@@ -48,8 +48,7 @@ pub fn files(tar: &[u8]) -> Result<BTreeMap<String, &[u8]>> {
         if let Some(remedy) = needs_rendering(&name) {
             return Err(Finding::general(Some(&name), remedy).into());
         }
-        if kind.is_dir() || ![".yaml", ".yml", ".json"].iter().any(|ending| name.to_ascii_lowercase().ends_with(ending))
-        {
+        if kind.is_dir() || !is_manifest_file(Path::new(&name)) {
             continue;
         }
         if !kind.is_file() {
@@ -61,6 +60,14 @@ pub fn files(tar: &[u8]) -> Result<BTreeMap<String, &[u8]>> {
     }
     Ok(files)
 }
+
+/// Whether a file in a folder is read for manifests, by its name.
+pub fn is_manifest_file(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|known| ending.eq_ignore_ascii_case(known)))
+}
+
+pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 fn visible_name(path: &Path) -> Option<String> {
     let parts = path.components().filter(|part| matches!(part, Component::Normal(_)));
@@ -74,7 +81,7 @@ pub const CHART_REMEDY: &str = "This is a Helm chart, which has to be rendered f
 
 fn needs_rendering(name: &str) -> Option<&'static str> {
     match name.rsplit('/').next()? {
-        "kustomization.yaml" | "kustomization.yml" | "Kustomization" => Some(KUSTOMIZE_REMEDY),
+        file if KUSTOMIZATION_FILES.contains(&file) => Some(KUSTOMIZE_REMEDY),
         "Chart.yaml" => Some(CHART_REMEDY),
         _ => None,
     }

@@ -14,6 +14,7 @@ mod schema;
 mod update;
 mod yaml;
 
+pub use archive::{KUSTOMIZATION_FILES, is_manifest_file};
 pub use document::{Document, Hook, is_protected};
 pub use finding::{Finding, Flaw};
 pub use limits::Limits;

@@ -24,6 +24,8 @@ use crate::{
     object::{Path, Step, is_blank},
 };
 
+const SHORT_TEXT_BYTES: usize = 16 << 10;
+
 #[derive(Default)]
 pub struct Submission {
     pub documents: Vec<Document>,
@@ -174,8 +176,11 @@ impl Reader {
             return Err(self.limits.too_many_objects());
         }
         let chunks: Vec<_> = ranges.into_iter().map(chunk).collect();
+        // Waking other threads takes longer than reading a short text.
+        let least = if source.len() < SHORT_TEXT_BYTES { chunks.len() } else { 1 };
         chunks
             .into_par_iter()
+            .with_min_len(least)
             .map(|chunk| self.chunk(&chunk, syntax))
             .try_reduce(Submission::default, |a, b| Ok(a.absorb(b)))
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Name, Time};
+use super::{Code, Name, Result, Time};
 use crate::object::ClusterName;
 
 /// Each role may do all that the ones before it may.
@@ -43,6 +43,23 @@ pub struct Rights {
     /// It may name the person that it acts for, in `Kubeplan-Actor`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub delegate: bool,
+}
+
+impl Rights {
+    pub fn span_everything(&self) -> bool {
+        self.clusters.is_none() && self.stacks.iter().any(|pattern| pattern == "*")
+    }
+}
+
+/// A request's `stacks`, checked. By default it is all of them.
+pub fn stack_patterns(asked: Option<Vec<String>>) -> Result<Vec<String>> {
+    let is_pattern = |pattern: &String| {
+        (1..=63).contains(&pattern.len())
+            && pattern.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'*'))
+    };
+    Some(asked.unwrap_or_else(|| vec!["*".to_owned()]))
+        .filter(|patterns| !patterns.is_empty() && patterns.iter().all(is_pattern))
+        .ok_or_else(|| Code::BadRequest.because("`stacks` lists stack names, in which `*` stands for anything."))
 }
 
 impl Token {

@@ -158,6 +158,9 @@ pub struct Delivery {
 }
 
 impl Delivery {
+    /// How far a signed timestamp may be from now, either way.
+    pub const REPLAY_WINDOW: Period = Period::seconds(300);
+
     pub fn queued(hook: Name) -> Self {
         let (sender_id, rerun_of, finished_at, reason, commit, plan, apply, error) = Default::default();
         Self {

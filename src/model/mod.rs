@@ -15,7 +15,7 @@ mod stack;
 mod subscription;
 mod values;
 
-pub use access::{ActAs, Rights, Role, Token};
+pub use access::{ActAs, Rights, Role, Token, stack_patterns};
 pub use apply::{Apply, ApplyEvent, ApplyStatus, ObjectResult, Outcome, Progress};
 pub use audit::{AuditAction, AuditEntry};
 pub use drift::{Drift, DriftEvent, DriftField, DriftState, Hold, Transition};

@@ -5,7 +5,7 @@ use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{Code, Consent, Name, Period, Result};
-use crate::object::{Path, Rule, Step};
+use crate::object::{ObjectRef, Path, Rule, Step};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -52,9 +52,8 @@ pub struct WaitRule {
 }
 
 impl WaitRule {
-    pub fn rule(&self) -> Rule {
-        let Self { group, kind, namespace, name, path, .. } = self.clone();
-        Rule { group, kind, namespace, name, path }
+    pub fn selects(&self, object: &ObjectRef) -> bool {
+        object.fits([&self.group, &self.kind, &self.namespace, &self.name])
     }
 }
 
@@ -65,6 +64,11 @@ pub struct SelfHeal {
     pub after: Period,
     /// The name of the token that it runs as.
     pub token: Name,
+}
+
+impl SelfHeal {
+    /// What its plans and applies say that the token acted through.
+    pub const VIA: &str = "self-heal";
 }
 
 impl Settings {

@@ -47,8 +47,7 @@ pub struct Subscription {
 
 impl Subscription {
     pub fn wants(&self, event: EventType, stack: &StackName) -> bool {
-        self.events.contains(&event)
-            && self.stacks.iter().any(|pattern| wildmatch::WildMatch::new(pattern).matches(stack.as_str()))
+        self.events.contains(&event) && stack.fits(&self.stacks)
     }
 }
 

@@ -1,23 +1,20 @@
 //! Posts the outbox. Each subscription has a task of its own, so a dead receiver holds up only its
 //! own messages. A message is marked as sent after the receiver has answered: at least once.
 
-use std::{collections::HashMap, error::Error as _, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use http::{StatusCode, header};
-use tokio::{sync::OnceCell, task::JoinSet};
+use tokio::sync::OnceCell;
 
 use super::{payload::Payload, slack};
 use crate::{
     auth::signing::SigningKey,
     model::{Error, Id, MessageFormat, MessageStatus, Name, Period, Receiver, Result, Time},
-    service::Service,
+    service::{Service, backoff},
     store::Outgoing,
 };
 
-/// How often retries are looked for. A new message is seen at once.
-const TICK: Duration = Duration::from_secs(1);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(15);
-const LONGEST_BACKOFF_SECONDS: u64 = 300;
 const LONGEST_RETRY_AFTER_SECONDS: u64 = 3600;
 /// A message that the receiver finds fault with is given up soon, since those behind it are waiting.
 const TRIES_WHEN_REJECTED: u32 = 4;
@@ -42,48 +39,26 @@ impl Miss {
 impl From<reqwest::Error> for Miss {
     /// Only the innermost cause is kept. The outer ones repeat the URL, which is a secret.
     fn from(error: reqwest::Error) -> Self {
-        let error = error.without_url();
-        let root = std::iter::successors(error.source(), |cause| (*cause).source()).last();
-        Self::new(format!("The receiver did not answer: {}.", root.map_or(error.to_string(), ToString::to_string)))
+        Self::new(format!("The receiver did not answer: {}.", anyhow::Error::from(error.without_url()).root_cause()))
     }
 }
 
 pub async fn run(service: &Arc<Service>) {
-    let (mut changes, client) = (service.store.changes(), Arc::new(OnceCell::new()));
-    let (mut tasks, mut busy) = (JoinSet::new(), HashMap::<tokio::task::Id, Name>::new());
-    loop {
-        let due = service.store.due_subscriptions().await;
-        for name in due.inspect_err(|error| tracing::warn!(%error, "the outbox cannot be read")).unwrap_or_default() {
-            if !busy.values().any(|other| *other == name) {
-                let (service, client, subscription) = (service.clone(), client.clone(), name.clone());
-                let task = tasks.spawn(async move {
-                    if let Err(error) = drain(&service, &client, &subscription).await {
-                        tracing::warn!(%subscription, %error, "messages cannot be sent yet");
-                        tokio::time::sleep(5 * TICK).await;
-                    }
-                });
-                busy.insert(task.id(), name);
-            }
-        }
-        tokio::select! {
-            _ = changes.changed() => {}
-            () = tokio::time::sleep(TICK) => {}
-            Some(ended) = tasks.join_next_with_id() => {
-                busy.remove(&ended.map_or_else(|error| error.id(), |(task, ())| task));
-            }
-        }
-    }
+    let client = Arc::new(OnceCell::new());
+    let work = |subscription| drain(service.clone(), client.clone(), subscription);
+    service.dispatch("messages", || service.store.due_subscriptions(), work).await;
 }
 
 /// Sends one subscription's messages, until none is due.
-async fn drain(service: &Service, client: &OnceCell<reqwest::Client>, name: &Name) -> Result<()> {
-    while let Some(Outgoing { subscription, receiver, mut message, event }) = service.store.next_outgoing(name).await? {
-        let payload = Payload::of(service, &message, event).await?;
+async fn drain(service: Arc<Service>, client: Arc<OnceCell<reqwest::Client>>, name: Name) -> Result<()> {
+    while let Some(Outgoing { subscription, receiver, mut message, event }) = service.store.next_outgoing(&name).await?
+    {
+        let payload = Payload::of(&service, &message, event).await?;
         let body = match subscription.format {
             MessageFormat::Json => serde_json::to_vec(&payload),
             MessageFormat::Slack => serde_json::to_vec(&slack::message(&payload)),
         };
-        let miss = post(client, &receiver, message.id, body.map_err(Error::internal)?).await.err();
+        let miss = post(&client, &receiver, message.id, body.map_err(Error::internal)?).await.err();
         message.attempts += 1;
         let now = Time::now();
         let is_too_old = now > message.at.plus(service.config.notifications.give_up_after);
@@ -94,9 +69,8 @@ async fn drain(service: &Service, client: &OnceCell<reqwest::Client>, name: &Nam
                 (MessageStatus::Failed, None)
             }
             Some(miss) => {
-                let backoff = 2_u64.saturating_pow(message.attempts - 1).min(LONGEST_BACKOFF_SECONDS);
                 let asked = miss.retry_after.unwrap_or(0).min(LONGEST_RETRY_AFTER_SECONDS);
-                (MessageStatus::Pending, Some(now.plus(Period::seconds(backoff.max(asked)))))
+                (MessageStatus::Pending, Some(now.plus(backoff(message.attempts).max(Period::seconds(asked)))))
             }
         };
         message.error = miss.map(|miss| miss.cause);

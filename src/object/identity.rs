@@ -4,6 +4,7 @@ use std::{fmt, str::FromStr, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
+use wildmatch::WildMatch;
 
 use super::string_form;
 
@@ -51,7 +52,7 @@ dns_label!(
     ClusterName, "cluster", "default"
 );
 
-fn is_dns_label(text: &str) -> bool {
+pub fn is_dns_label(text: &str) -> bool {
     (1..=63).contains(&text.len())
         && text.bytes().all(|b| b.is_ascii_lowercase() || b.is_ascii_digit() || b == b'-')
         && !text.starts_with('-')
@@ -59,6 +60,11 @@ fn is_dns_label(text: &str) -> bool {
 }
 
 impl StackName {
+    /// Whether it matches one of `patterns`, in which `*` stands for anything.
+    pub fn fits(&self, patterns: &[String]) -> bool {
+        patterns.iter().any(|pattern| WildMatch::new(pattern).matches(self.as_str()))
+    }
+
     /// The field manager that this stack writes as.
     pub fn manager(&self) -> String {
         format!("kubeplan/{self}")

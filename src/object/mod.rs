@@ -16,7 +16,9 @@ mod spelling;
 pub use body::{Meta, Packed, is_blank, strip_for_display, strip_server_fields, walk};
 pub use diff::{FieldChange, Op, diff, present, unstable_paths};
 pub use fieldset::FieldSet;
-pub use identity::{ClusterName, GroupKind, InvalidName, ObjectKey, ObjectRef, StackName, kinds, split_api_version};
+pub use identity::{
+    ClusterName, GroupKind, InvalidName, ObjectKey, ObjectRef, StackName, is_dns_label, kinds, split_api_version,
+};
 pub use managers::{Declared, Manager, ManagerList, Managers};
 pub use mask::{MASKED, Mask, Secrecy, Shown};
 pub use merge::merge;

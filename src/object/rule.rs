@@ -21,15 +21,19 @@ pub struct Rule {
     pub path: Path,
 }
 
+impl ObjectRef {
+    /// Whether it matches patterns for its group, kind, namespace and name. An absent one matches anything.
+    pub fn fits(&self, patterns: [&Option<String>; 4]) -> bool {
+        let parts = [self.group(), &self.kind, self.namespace.as_deref().unwrap_or(""), &self.name];
+        patterns.into_iter().zip(parts).all(|(pattern, part)| {
+            pattern.as_ref().is_none_or(|pattern| WildMatch::new_case_insensitive(pattern).matches(part))
+        })
+    }
+}
+
 impl Rule {
     pub fn selects(&self, object: &ObjectRef) -> bool {
-        let fits = |pattern: &Option<String>, text: &str| {
-            pattern.as_ref().is_none_or(|pattern| WildMatch::new_case_insensitive(pattern).matches(text))
-        };
-        fits(&self.kind, &object.kind)
-            && fits(&self.name, &object.name)
-            && fits(&self.namespace, object.namespace.as_deref().unwrap_or(""))
-            && fits(&self.group, object.group())
+        object.fits([&self.group, &self.kind, &self.namespace, &self.name])
     }
 
     /// The paths that `rules` name in one object.

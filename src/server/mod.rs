@@ -1,12 +1,12 @@
 //! Running the service: start-up, background tasks, and an orderly end.
 
+mod connections;
 mod tls;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use axum::serve::ListenerExt;
-use futures::FutureExt;
+use connections::Connections;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -67,17 +67,8 @@ pub async fn serve(
     background.spawn(prune(service.clone()));
 
     let stopping = CancellationToken::new();
-    let stopped = stopping.clone().cancelled_owned();
-    let server = tokio::spawn(match tls {
-        Some(acceptor) => axum::serve(tls::Listener::new(listener, acceptor), router)
-            .with_graceful_shutdown(stopped)
-            .into_future()
-            .boxed(),
-        None => axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), router)
-            .with_graceful_shutdown(stopped)
-            .into_future()
-            .boxed(),
-    });
+    let idle_timeout = service.config.limits.idle_timeout.duration();
+    let server = tokio::spawn(Connections { router, tls, idle_timeout, stopping: stopping.clone() }.serve(listener));
     tracing::info!(url, data_dir = %service.config.data_dir.display(), version = env!("CARGO_PKG_VERSION"), "listening");
     if let Some(sandbox) = &sandbox {
         greet(sandbox, &url, token_file.as_deref());

@@ -1,15 +1,15 @@
 //! Starting, following and cancelling applies.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use futures::future::try_join_all;
 
-use super::{Manifests, PlanOptions, Service};
+use super::{Manifests, PlanOptions, Service, plans::Prepared};
 use crate::{
     apply::{Grant, Mandate, Order, Run, Subject},
     auth::Caller,
     cluster::Session,
-    model::{ApplyStatus, AuditAction, Code, Digest, Id, PlanStep, Result, Role, Stack},
+    model::{ApplyStatus, AuditAction, Code, Digest, Id, Period, PlanStep, Result, Role, Stack},
     object::{Rule, StackName},
     store::{Idempotency, Window},
     view::{ApplyEventView, ApplyView, Page},
@@ -19,16 +19,28 @@ use crate::{
 pub struct ApplyOptions {
     pub allow: Vec<Grant>,
     pub wait: bool,
-    pub timeout: Duration,
+    pub timeout: Period,
     /// The caller does not wait for the end, so even a refusal is recorded as an apply.
     pub detached: bool,
     /// Only for self-heal: see [`Mandate::heals`].
     pub heals: bool,
+    /// When planning too: apply only a plan that has this digest.
+    pub expect: Option<Digest>,
+    /// When planning too: a repeat with the same key follows the first apply.
+    pub idempotency_key: Option<String>,
 }
 
 impl Default for ApplyOptions {
     fn default() -> Self {
-        Self { allow: Vec::new(), wait: false, timeout: Duration::from_secs(300), detached: false, heals: false }
+        Self {
+            allow: Vec::new(),
+            wait: false,
+            timeout: Period::seconds(300),
+            detached: false,
+            heals: false,
+            expect: None,
+            idempotency_key: None,
+        }
     }
 }
 
@@ -37,6 +49,13 @@ pub struct Following {
     run: Arc<Run>,
     sensitive: Vec<Rule>,
     steps: Vec<PlanStep>,
+}
+
+pub struct News {
+    pub events: Vec<ApplyEventView>,
+    /// How many events there are, those seen before included.
+    pub total: usize,
+    pub has_ended: bool,
 }
 
 impl Following {
@@ -49,14 +68,12 @@ impl Following {
         self.view()
     }
 
-    /// The events after the first `seen`, how many there are in all, and whether the apply has ended.
-    pub fn events(&self, seen: usize) -> (Vec<ApplyEventView>, usize, bool) {
-        self.run.read(|apply, progress| {
-            (
-                ApplyEventView::after(seen, progress, &self.steps, &self.sensitive),
-                progress.events.len(),
-                apply.status != ApplyStatus::Running,
-            )
+    /// What has happened after the first `seen` events.
+    pub fn news(&self, seen: usize) -> News {
+        self.run.read(|apply, progress| News {
+            events: ApplyEventView::after(seen, progress, &self.steps, &self.sensitive),
+            total: progress.events.len(),
+            has_ended: apply.status != ApplyStatus::Running,
         })
     }
 
@@ -74,17 +91,16 @@ impl Service {
         self.following(self.applier.submit(order).await?, stack).await
     }
 
-    /// With `expect`, it applies only a plan that has that digest. A repeat with the same
-    /// `idempotency_key` follows the first apply.
     pub async fn plan_and_apply(
         &self,
         caller: &Caller,
         name: &StackName,
-        (manifests, planning): (Manifests, PlanOptions),
+        manifests: Manifests,
+        planning: PlanOptions,
         options: ApplyOptions,
-        (expect, idempotency_key): (Option<Digest>, Option<&str>),
     ) -> Result<Following> {
-        let idempotency = idempotency_key.map(|key| {
+        let expect = options.expect;
+        let idempotency = options.idempotency_key.as_ref().map(|key| {
             let what = match &manifests {
                 Manifests::Body(body) => self.store.digest(body.bytes()).to_string(),
                 Manifests::Revision { revision, targets } => format!("{revision} {targets:?}"),
@@ -94,7 +110,7 @@ impl Service {
             let request = serde_json::json!([what, cluster, namespace, revert, expect]).to_string();
             Idempotency { key: self.store.digest(key.as_bytes()), request: self.store.digest(request.as_bytes()) }
         });
-        let (stack, session, request, reservation) =
+        let Prepared { stack, session, request, reservation } =
             self.plan_request(caller, Role::Apply, name, manifests, planning).await?;
         let order = order(
             caller,
@@ -153,7 +169,7 @@ fn order(
     options: ApplyOptions,
     resources: Box<dyn Send + Sync>,
 ) -> Order {
-    let ApplyOptions { allow, wait, timeout, detached, heals } = options;
+    let ApplyOptions { allow, wait, timeout, detached, heals, .. } = options;
     let (actor, caller) = (caller.actor.clone(), caller.clone());
     let mandate = Mandate {
         grants: allow,
@@ -168,7 +184,7 @@ fn order(
         subject,
         mandate,
         wait,
-        timeout,
+        timeout: timeout.duration(),
         idempotency: None,
         is_detached: detached,
         resources,

@@ -6,19 +6,18 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Service;
+use super::{ApplyOptions, Service, plans::check_namespace};
 use crate::{
     auth::{Caller, signing::SigningKey},
     model::{
         AuditAction, Code, Delivery, DeliveryStatus, Error, GitCredentials, Hook, HookKind, HookMode, HookSecrets, Id,
         Name, Period, Repository, Result, Role, Time,
     },
-    object::{ClusterName, InvalidName, StackName},
+    object::{ClusterName, DEFAULT_NAMESPACE, StackName},
     store::Window,
     view::Page,
 };
 
-const DEFAULT_TIMEOUT: Period = Period::seconds(300);
 const LONGEST_TIMEOUT: Period = Period::seconds(3600);
 
 #[derive(Deserialize, ToSchema)]
@@ -63,7 +62,7 @@ pub struct ChartTarget {
 }
 
 impl HookRequest {
-    fn fault(&self) -> Option<String> {
+    fn fault(&self) -> Option<&'static str> {
         let is_plain = |text: &str| !text.is_empty() && text.len() <= 4096 && !text.contains(char::is_control);
         let is_generic = self.kind == HookKind::Generic;
         let fault = match (&self.repository, &self.credentials, &self.secret) {
@@ -85,12 +84,9 @@ impl HookRequest {
             _ if self.timeout.is_some_and(|timeout| timeout.duration().is_zero() || timeout > LONGEST_TIMEOUT) => {
                 "`timeout` is more than zero, and at most 1h."
             }
-            _ if self.namespace.as_ref().is_some_and(|namespace| namespace.parse::<StackName>().is_err()) => {
-                return Some(format!("{}.", InvalidName("namespace")));
-            }
             (repository, ..) => repository_fault(repository.as_ref()?)?,
         };
-        Some(fault.to_owned())
+        Some(fault)
     }
 }
 
@@ -134,6 +130,7 @@ impl Service {
         if let Some(fault) = request.fault() {
             return Err(Code::BadRequest.because(fault));
         }
+        check_namespace(request.namespace.as_deref())?;
         let secret = request.secret.map_or_else(SigningKey::generate, Ok)?;
         let secrets = HookSecrets { secret, credentials: request.credentials };
         let HookRequest { name, kind, stack, mode, token, wait, timeout, cluster, namespace, repository, .. } = request;
@@ -145,7 +142,7 @@ impl Service {
             mode,
             token,
             wait,
-            timeout: timeout.unwrap_or(DEFAULT_TIMEOUT),
+            timeout: timeout.unwrap_or(ApplyOptions::default().timeout),
             cluster,
             namespace,
             repository,

@@ -4,6 +4,7 @@
 mod admin;
 mod applies;
 mod capacity;
+mod dispatch;
 mod drift;
 mod history;
 mod holds;
@@ -15,8 +16,9 @@ mod subscriptions;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 pub use admin::TokenRequest;
-pub use applies::{ApplyOptions, Following};
+pub use applies::{ApplyOptions, Following, News};
 pub use capacity::{Body, Capacity, Reservation};
+pub use dispatch::backoff;
 pub use drift::DriftSearch;
 pub use holds::{HoldRequest, ObjectSelector};
 pub use hooks::{ChartTarget, HookRequest, NewHook};

@@ -8,7 +8,7 @@ use crate::{
     cluster::Session,
     cpu,
     model::{AuditAction, Code, Id, Labels, PlanBody, PlanState, PlanStatus, Result, Role, Stack},
-    object::{ClusterName, StackName, string_form},
+    object::{ClusterName, InvalidName, StackName, is_dns_label, string_form},
     plan::{Request, Source},
     store::{PlanFilter, StoredPlan, Window},
     view::{Page, PlanView},
@@ -82,6 +82,13 @@ pub struct PlanSearch {
     pub labels: Vec<String>,
 }
 
+pub(super) struct Prepared {
+    pub stack: Stack,
+    pub session: Session,
+    pub request: Request,
+    pub reservation: Reservation,
+}
+
 impl PlanOptions {
     fn check(&self) -> Result<()> {
         let is_fit = |(name, value): (&String, &String)| {
@@ -92,10 +99,14 @@ impl PlanOptions {
                 "A plan takes up to {MAX_LABELS} labels, with names of 1 to 128 bytes and values of up to 512."
             )));
         }
-        match self.namespace.as_ref().map(|namespace| namespace.parse::<StackName>()) {
-            Some(Err(_)) => Err(Code::BadRequest.because(format!("{}.", crate::object::InvalidName("namespace")))),
-            _ => Ok(()),
-        }
+        check_namespace(self.namespace.as_deref())
+    }
+}
+
+pub(super) fn check_namespace(namespace: Option<&str>) -> Result<()> {
+    match namespace.is_none_or(is_dns_label) {
+        true => Ok(()),
+        false => Err(Code::BadRequest.because(format!("{}.", InvalidName("namespace")))),
     }
 }
 
@@ -108,7 +119,7 @@ impl Service {
         name: &StackName,
         manifests: Manifests,
         options: PlanOptions,
-    ) -> Result<(Stack, Session, Request, Reservation)> {
+    ) -> Result<Prepared> {
         options.check()?;
         let stack = match manifests {
             Manifests::Body(_) => self.stack_or_new(caller, role, name).await?.0,
@@ -128,12 +139,8 @@ impl Service {
             }
             Manifests::Destroy => (Source::Destroy, self.capacity.reserve()?),
         };
-        Ok((
-            stack,
-            session,
-            Request { source, namespace, refresh, revert, labels, author: caller.actor.clone() },
-            reservation,
-        ))
+        let request = Request { source, namespace, refresh, revert, labels, author: caller.actor.clone() };
+        Ok(Prepared { stack, session, request, reservation })
     }
 
     /// A speculative plan can never be applied, and makes no stack.
@@ -145,7 +152,7 @@ impl Service {
         options: PlanOptions,
         speculative: bool,
     ) -> Result<PlanView> {
-        let (_, session, request, _reservation) =
+        let Prepared { session, request, reservation: _reservation, .. } =
             self.plan_request(caller, Role::Plan, name, manifests, options).await?;
         let turn = self.applier.turn_to_plan(name, &session).await?;
         let (stack, _) = self.stack_or_new(caller, Role::Plan, name).await?;
@@ -155,13 +162,14 @@ impl Service {
         } else {
             (PlanState::Open, PlanStatus::Pending)
         };
-        self.store.insert_plan(&plan, &body, state).await?;
+        let inserted = self.store.insert_plan(&plan, &body, state);
+        let ((), approvals) = tokio::try_join!(inserted, self.store.approvals(&plan))?;
         drop(turn);
-        self.plan_view(StoredPlan { plan, status, apply: None }, body, &stack).await
+        Ok(PlanView { approvals, ..self.plan_view(StoredPlan { plan, status, apply: None }, body, &stack).await? })
     }
 
+    /// Without its approvals.
     async fn plan_view(&self, stored: StoredPlan, body: PlanBody, stack: &Stack) -> Result<PlanView> {
-        let approvals = self.store.approvals(&stored.plan).await?;
         let required_approvals = Some(body.approvals_needed(&stack.settings)).filter(|count| *count > 0);
         let mut sensitive = stack.settings.sensitive.clone();
         // What another stack hides stays hidden on its way here.
@@ -171,7 +179,7 @@ impl Service {
             sensitive.extend(self.store.stack(other).await?.into_iter().flat_map(|other| other.settings.sensitive));
         }
         let view = cpu::for_objects(body.steps.len(), || PlanView::whole(stored, body, &sensitive));
-        Ok(PlanView { approvals, required_approvals, ..view })
+        Ok(PlanView { required_approvals, ..view })
     }
 
     /// A plan that the caller may not see is not found.
@@ -189,7 +197,8 @@ impl Service {
 
     pub async fn get_plan(&self, caller: &Caller, id: Id) -> Result<PlanView> {
         let (stored, stack) = self.stored_plan(caller, Role::Read, id).await?;
-        self.plan_view(stored, self.store.plan_body(id).await?, &stack).await
+        let (body, approvals) = tokio::try_join!(self.store.plan_body(id), self.store.approvals(&stored.plan))?;
+        Ok(PlanView { approvals, ..self.plan_view(stored, body, &stack).await? })
     }
 
     pub async fn list_plans(
@@ -205,7 +214,7 @@ impl Service {
             stack,
             status,
             labels,
-            stack_patterns: caller.like_patterns(),
+            stack_patterns: caller.rights.stacks.clone(),
             clusters: caller.rights.clusters.clone(),
         };
         Ok(Page::of(self.store.plans(&filter, &window.peeking()).await?, window, |stored| stored.plan.id.to_string())

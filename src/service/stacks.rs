@@ -6,7 +6,7 @@ use super::Service;
 use crate::{
     auth::Caller,
     drift::Sight,
-    model::{AuditAction, Code, Error, Result, Role, Settings, Stack},
+    model::{AuditAction, Code, Error, Result, Role, SelfHeal, Settings, Stack},
     object::{ClusterName, StackName},
     store::Window,
     view::{DriftStatus, Page, StackView},
@@ -115,7 +115,7 @@ impl Service {
         let unfit = |error: Error| {
             Code::BadRequest.because(format!("Self-heal cannot run as the token {}. {error}", heal.token))
         };
-        let healer = self.auth.named(&heal.token, "self-heal").await.map_err(unfit)?;
+        let healer = self.auth.named(&heal.token, SelfHeal::VIA).await.map_err(unfit)?;
         healer.require_on(Role::Apply, stack).map_err(unfit)?;
         match caller.rights.act_as.is_none() || caller.rights.act_as == healer.rights.act_as {
             true => Ok(()),

@@ -8,7 +8,10 @@ use utoipa::ToSchema;
 use super::Service;
 use crate::{
     auth::{Caller, signing::SigningKey},
-    model::{AuditAction, Code, EventType, Message, MessageFormat, Name, Receiver, Result, Role, Subscription, Time},
+    model::{
+        AuditAction, Code, EventType, Message, MessageFormat, Name, Receiver, Result, Role, Subscription, Time,
+        stack_patterns,
+    },
     store::Window,
     view::Page,
 };
@@ -37,10 +40,6 @@ pub struct NewSubscription {
     pub secret: String,
 }
 
-fn is_pattern(pattern: &str) -> bool {
-    (1..=63).contains(&pattern.len()) && pattern.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'*'))
-}
-
 impl Service {
     pub async fn create_subscription(&self, caller: &Caller, request: SubscriptionRequest) -> Result<NewSubscription> {
         caller.require_everywhere(Role::Admin)?;
@@ -53,10 +52,7 @@ impl Service {
         if events.is_empty() {
             return refuse("`events` needs at least one event. Leave it out for all.");
         }
-        let stacks = stacks.unwrap_or_else(|| vec!["*".to_owned()]);
-        if stacks.is_empty() || !stacks.iter().all(|pattern| is_pattern(pattern)) {
-            return refuse("`stacks` lists stack names, in which `*` stands for anything.");
-        }
+        let stacks = stack_patterns(stacks)?;
         let secret = secret.map_or_else(SigningKey::generate, Ok)?;
         if SigningKey::parse(&secret).is_none() {
             return refuse("`secret` is `whsec_` and 24 to 64 bytes in base64. Leave it out to get one.");

@@ -31,7 +31,7 @@ impl Store {
         unstored: Option<&PlanBody>,
         idempotency: Option<Idempotency>,
     ) -> Result<()> {
-        let sealed = unstored.map(|body| self.vault.seal(body)).transpose()?;
+        let sealed = unstored.map(|body| self.seal_plan(body)).transpose()?;
         let mut transaction = self.begin().await?;
         if let Some(sealed) = sealed {
             Self::write_plan(&mut transaction, plan, sealed, PlanState::Open).await?;

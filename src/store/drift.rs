@@ -75,9 +75,10 @@ impl DriftFilter {
 impl Store {
     /// Records what began, changed and ended. Drift of a stack that was just forgotten is dropped.
     pub async fn record_drift(&self, updates: &[DriftUpdate<'_>]) -> Result<()> {
+        let sealed = updates.iter().map(|update| self.vault.seal(update.drift)).collect::<Result<Vec<_>>>()?;
         let (now, mut transaction) = (Time::now(), self.begin().await?);
-        for DriftUpdate { stack, transition, drift } in updates {
-            let (object, key, sealed) = (&drift.object, drift.object.key(), self.vault.seal(drift)?);
+        for (DriftUpdate { stack, transition, drift }, sealed) in updates.iter().zip(sealed) {
+            let (object, key) = (&drift.object, drift.object.key());
             let managers: BTreeSet<_> = drift.fields.iter().filter_map(|field| field.manager.as_ref()).collect();
             let open = match transition {
                 Transition::Ended => "DELETE FROM drift WHERE stack = ?1 AND key = ?2",

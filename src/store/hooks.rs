@@ -85,29 +85,30 @@ impl Store {
                  AND id < (SELECT MAX(id) FROM deliveries WHERE hook = ?1 AND status = 'queued')",
         );
         supersede.bind(hook).execute(&mut *transaction).await?;
-        match entry {
-            Some(entry) => self.commit_audited(transaction, entry).await,
-            None => self.commit(transaction).await,
+        if let Some(entry) = entry {
+            Self::audit(&mut transaction, entry).await?;
         }
+        self.commit_queued(transaction).await
     }
 
-    /// The oldest unfinished delivery of each hook, if it is due. One that a crash left running counts.
-    pub async fn due_deliveries(&self) -> Result<Vec<(Name, Id)>> {
-        let rows = sqlx::query_as(
-            "SELECT hook, id FROM deliveries WHERE due_at <= ? AND id IN (
-                 SELECT MIN(id) FROM deliveries WHERE status IN ('queued', 'running') GROUP BY hook)",
+    /// The hooks whose oldest unfinished delivery is due. One that a crash left running counts.
+    pub async fn hooks_with_due_deliveries(&self) -> Result<Vec<Name>> {
+        let names = sqlx::query_scalar(
+            "SELECT hook FROM deliveries WHERE due_at <= ? AND id IN (
+               SELECT MIN(id) FROM deliveries WHERE status IN ('queued', 'running') GROUP BY hook)",
         );
-        Ok(rows.bind(Time::now()).fetch_all(&self.reader).await?)
+        Ok(names.bind(Time::now()).fetch_all(&self.reader).await?)
     }
 
-    /// Marks a delivery as running, unless it has been superseded or finished meanwhile.
-    pub async fn claim_delivery(&self, id: Id) -> Result<Option<Delivery>> {
+    /// Marks the hook's oldest unfinished delivery as running, if it is due.
+    pub async fn claim_delivery(&self, hook: &Name) -> Result<Option<Delivery>> {
         let mut transaction = self.begin().await?;
         let claim = sqlx::query_as(
-            "UPDATE deliveries SET status = 'running' WHERE id = ? AND status IN ('queued', 'running') AND due_at <= ?
+            "UPDATE deliveries SET status = 'running' WHERE due_at <= ? AND id = (
+               SELECT MIN(id) FROM deliveries WHERE status IN ('queued', 'running') AND hook = ?)
              RETURNING status, sealed",
         );
-        let rows: Vec<DeliveryRow> = claim.bind(id).bind(Time::now()).fetch_all(&mut *transaction).await?;
+        let rows: Vec<DeliveryRow> = claim.bind(Time::now()).bind(hook).fetch_all(&mut *transaction).await?;
         self.commit(transaction).await?;
         rows.into_iter().next().map(|row| self.open_delivery(row)).transpose()
     }

@@ -12,6 +12,7 @@ use super::{
     columns::{BATCH, Json},
 };
 use crate::{
+    cpu,
     model::{
         Apply, AuditEntry, Basis, Digest, Held, Inventory, Plan, Progress, Result, Revision, RevisionOutcome, Stack,
         Summary, Time,
@@ -152,7 +153,8 @@ impl Store {
 
     fn seal_entries(&self, entries: &[Entry]) -> Result<Vec<(Digest, Vec<u8>)>> {
         let bodies = entries.iter().flat_map(Entry::addressed_bodies);
-        bodies.map(|(digest, body)| Ok((digest, self.vault.seal_bytes(body.text().as_bytes())?))).collect()
+        let seal = |(digest, body): (Digest, &Packed)| Ok((digest, self.vault.seal_bytes(body.text().as_bytes())?));
+        cpu::for_objects(entries.len(), || bodies.map(seal).collect())
     }
 
     fn advance_cached(&self, stack: &StackName, commit: &Commit<'_>, revision: u32) {

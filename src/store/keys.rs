@@ -12,8 +12,9 @@ use sqlx::{AssertSqlSafe, SqlitePool};
 
 use super::{
     Store,
-    vault::{Key, Vault, random},
+    vault::{Key, Vault},
 };
+use crate::crypto::random;
 
 const KEY_FILE: &str = "key";
 /// Holds the new key while a rotation is under way, so that a crash at any point loses neither.

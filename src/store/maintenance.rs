@@ -7,7 +7,7 @@ use serde::Deserialize;
 use sqlx::{ConnectOptions, Connection, sqlite::SqliteConnectOptions};
 
 use super::{DATABASE_FILE, Store};
-use crate::model::{Period, Result, Time};
+use crate::model::{Delivery, Period, Result, Time};
 
 /// How long history is kept. Counts are for each stack.
 #[derive(Clone, Debug, Deserialize)]
@@ -48,6 +48,8 @@ impl Store {
     /// apply that is running or in doubt always stay.
     pub async fn prune(&self, retention: &Retention) -> Result<()> {
         let now = Time::now();
+        // A signature may be dated one window ahead, and then holds for one more. The third is to spare.
+        let replayable = (0..3).fold(now, |time, _| time.minus(Delivery::REPLAY_WINDOW));
         let statements = [
             (
                 "DELETE FROM applies WHERE status <> 'running' AND in_doubt = 0 AND (started_at < ?1 OR id IN (
@@ -85,7 +87,7 @@ impl Store {
             ("DELETE FROM audit WHERE at < ?1", now.minus(retention.audit), 0),
             // A delivery is what tells a repeat, so it stays for as long as a signature could be replayed.
             (
-                "DELETE FROM deliveries WHERE status NOT IN ('queued', 'running') AND received_at < (unixepoch() - 660) * 1000
+                "DELETE FROM deliveries WHERE status NOT IN ('queued', 'running') AND received_at < ?3
                  AND (received_at < ?1 OR id IN (
                      SELECT id FROM (SELECT id, ROW_NUMBER() OVER (PARTITION BY hook ORDER BY id DESC) AS n FROM deliveries) WHERE n > ?2))",
                 now.minus(retention.deliveries),
@@ -102,7 +104,7 @@ impl Store {
         ];
         // Each is its own transaction, so that an apply never waits for all of them.
         for (statement, cutoff, count) in statements {
-            sqlx::query(statement).bind(cutoff).bind(count).execute(&self.writer).await?;
+            sqlx::query(statement).bind(cutoff).bind(count).bind(replayable).execute(&self.writer).await?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ mod keys;
 mod maintenance;
 mod outbox;
 mod plans;
+mod redaction;
 mod revisions;
 mod stacks;
 mod tokens;
@@ -61,6 +62,7 @@ pub struct Store {
     /// Each stack's latest inventory, shared by plans and the monitor.
     inventories: Mutex<HashMap<StackName, Arc<Inventory>>>,
     committed: watch::Sender<()>,
+    queued: watch::Sender<()>,
     _lock: File,
 }
 
@@ -115,6 +117,7 @@ impl Store {
             vault,
             inventories: Mutex::default(),
             committed: watch::Sender::new(()),
+            queued: watch::Sender::new(()),
             _lock: lock,
         })
     }
@@ -136,6 +139,15 @@ impl Store {
     /// Wakes after each transaction, for tasks that follow the audit log or drift.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.committed.subscribe()
+    }
+
+    /// Wakes when a delivery or a message has been queued.
+    pub fn queued(&self) -> watch::Receiver<()> {
+        self.queued.subscribe()
+    }
+
+    async fn commit_queued(&self, transaction: Transaction) -> Result<()> {
+        self.commit(transaction).await.map(|()| self.queued.send_replace(()))
     }
 
     async fn begin(&self) -> Result<Transaction> {

@@ -100,7 +100,7 @@ impl Store {
                 note.bind(name).bind(hold.id).execute(&mut *transaction).await?;
             }
         }
-        self.commit(transaction).await
+        self.commit_queued(transaction).await
     }
 
     /// The subscriptions whose oldest unsent message is due.

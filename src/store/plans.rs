@@ -4,9 +4,13 @@ use sqlx::{QueryBuilder, Row, Sqlite, sqlite::SqliteRow};
 
 use super::{Store, Transaction, Window, columns::Json};
 use crate::{
+    cpu,
     model::{Actor, Approval, AuditAction, AuditEntry, Id, Plan, PlanBody, PlanState, PlanStatus, Result, Stack, Time},
     object::{ClusterName, StackName},
 };
+
+/// About the least that one step takes of a sealed plan.
+const SEALED_STEP_BYTES: usize = 100;
 
 #[derive(Clone, Debug)]
 pub struct StoredPlan {
@@ -21,7 +25,7 @@ pub struct PlanFilter {
     pub status: Option<PlanStatus>,
     /// As `name=value`; a plan must have them all.
     pub labels: Vec<String>,
-    /// `LIKE` patterns, of which the stack's name must match one.
+    /// The stack's name must match one of these, in which `*` stands for anything.
     pub stack_patterns: Vec<String>,
     pub clusters: Option<Vec<ClusterName>>,
 }
@@ -50,10 +54,14 @@ fn stored(row: SqliteRow) -> sqlx::Result<StoredPlan> {
 impl Store {
     /// Stores a plan, and its stack unless the plan is speculative.
     pub async fn insert_plan(&self, plan: &Plan, body: &PlanBody, state: PlanState) -> Result<()> {
-        let sealed = self.vault.seal(body)?;
+        let sealed = self.seal_plan(body)?;
         let mut transaction = self.begin().await?;
         Self::write_plan(&mut transaction, plan, sealed, state).await?;
         self.commit(transaction).await
+    }
+
+    pub(super) fn seal_plan(&self, body: &PlanBody) -> Result<Vec<u8>> {
+        cpu::for_objects(body.steps.len(), || self.vault.seal(body))
     }
 
     pub(super) async fn write_plan(
@@ -102,7 +110,7 @@ impl Store {
             .bind(id)
             .fetch_one(&self.reader)
             .await?;
-        self.vault.open(&sealed)
+        cpu::for_objects(sealed.len() / SEALED_STEP_BYTES, || self.vault.open(&sealed))
     }
 
     /// Newest first.
@@ -111,7 +119,7 @@ impl Store {
         query
             .push("EXISTS (SELECT 1 FROM json_each(")
             .push_bind(Json(&filter.stack_patterns))
-            .push(") WHERE p.stack LIKE value)");
+            .push(") WHERE p.stack LIKE replace(value, '*', '%'))");
         if let Some(clusters) = &filter.clusters {
             query.push(" AND cluster IN (SELECT value FROM json_each(").push_bind(Json(clusters)).push("))");
         }

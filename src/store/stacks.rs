@@ -53,6 +53,8 @@ impl Store {
         if saved.execute(&mut *transaction).await?.rows_affected() == 0 {
             return Ok(false);
         }
+        let added: Vec<_> = settings.sensitive.iter().filter(|rule| !stack.settings.sensitive.contains(rule)).collect();
+        self.redact_errors(&mut transaction, &stack.name, &added).await?;
         self.commit_audited(transaction, entry).await.map(|()| true)
     }
 

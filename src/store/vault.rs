@@ -5,7 +5,10 @@ use std::cell::RefCell;
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305, aead::Aead};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::model::{Digest, Error, Result};
+use crate::{
+    crypto::random,
+    model::{Digest, Error, Result},
+};
 
 pub type Key = [u8; 32];
 
@@ -22,12 +25,6 @@ thread_local! {
     // Making a context costs more than compressing a small object.
     static COMPRESSOR: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default();
     static DECOMPRESSOR: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
-}
-
-pub fn random<const N: usize>() -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(Error::internal)?;
-    Ok(bytes)
 }
 
 impl Vault {

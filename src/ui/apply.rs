@@ -43,7 +43,7 @@ pub async fn show_apply(
         // With no news, the page is sent as it is.
         let _ = tokio::time::timeout(LONGEST_WAIT, following.progressed(seen)).await;
     }
-    let (_, seen, _) = following.events(usize::MAX);
+    let seen = following.news(usize::MAX).total;
     let (apply, path) = (following.view(), format!("/ui/applies/{id}"));
     let is_running = apply.status == ApplyStatus::Running;
     let next = link(&path, &[("seen", &seen.to_string()), ("page", &parameter(page))]);

@@ -79,7 +79,7 @@ async fn review(uri: Uri, Json(review): Json<Value>) -> Json<Value> {
 }
 
 fn rewrite(name: &str, mut object: Value) -> Value {
-    let stamp = uuid::Uuid::new_v4().simple().to_string();
+    let stamp = uuid::Uuid::now_v7().simple().to_string();
     match name {
         "sort-volumes" => {
             if let Some(Value::Array(volumes)) = object.get_mut("volumes") {
