@@ -3,11 +3,13 @@
 //! `cargo bench` runs the first section, and `cargo bench --bench speed -- --help` lists the rest.
 //! Tables go to standard output as Markdown. A wrong answer fails the run; a missed target does not.
 
+mod bare;
 mod lab;
 mod proxy;
 mod report;
 mod sections;
 mod service;
+mod subject;
 mod tools;
 mod workload;
 
@@ -31,8 +33,12 @@ enum Section {
     Size,
     /// The database over 100 revisions
     Growth,
-    /// The routes that read, on a small and a large stack
+    /// The routes that read, and the pages, on a small and a large stack
     Routes,
+    /// The other routes that write, and the commands, on the same two
+    Operations,
+    /// From a delivery to its apply and its notification, on the same two
+    Hooks,
     /// 1,000 stacks with 50,000 objects
     Fleet,
     /// 32 clients planning and applying, beside outside edits
@@ -111,6 +117,8 @@ async fn run(section: Section, options: &Options) -> Result<()> {
         Section::Size => sections::size::run(lab).await,
         Section::Growth => sections::growth::run(lab).await,
         Section::Routes => sections::routes::run(lab).await,
+        Section::Operations => sections::operations::run(lab).await,
+        Section::Hooks => sections::hooks::run(lab).await,
         Section::Fleet => sections::fleet::run(lab).await,
         Section::Soak => sections::soak::run(lab).await,
     }

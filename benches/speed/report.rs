@@ -1,6 +1,6 @@
 //! Samples, and the Markdown tables that they end up in.
 
-use std::{fs, thread, time::Duration};
+use std::{borrow::Borrow, collections::BTreeMap, fs, iter, thread, time::Duration};
 
 use crate::Options;
 
@@ -59,29 +59,78 @@ pub fn describe_machine(options: &Options) {
 }
 
 /// Prints a heading and the top of a table. Rows follow as they are measured.
-pub fn table(title: &str, columns: &[&str]) {
+pub fn table(title: &str, columns: &[impl Borrow<str>]) {
     println!("\n### {title}\n");
     row(columns);
     row(&vec!["---"; columns.len()]);
 }
 
-pub fn row(cells: &[&str]) {
+pub fn row(cells: &[impl Borrow<str>]) {
     println!("| {} |", cells.join(" | "));
 }
 
-/// A table of kubeplan beside kubectl.
+/// One job, done in turn by kubeplan, by kubectl, and as bare requests to the API server.
+#[derive(Default)]
+pub struct Heat {
+    ours: Samples,
+    kubectl: Samples,
+    bare: Samples,
+}
+
+impl Heat {
+    pub fn push(&mut self, ours: Duration, kubectl: Duration, bare: Duration) {
+        self.ours.push(ours);
+        self.kubectl.push(kubectl);
+        self.bare.push(bare);
+    }
+}
+
+/// A table of such jobs.
 pub struct Race;
 
 impl Race {
     pub fn new(title: &str) -> Self {
-        table(title, &["Work", "kubeplan", "kubectl command", "kubectl", "Times faster", "Target", "Met"]);
+        let columns =
+            ["Work", "kubeplan", "kubectl", "Times faster", "Target", "Met", "API server alone", "Of that speed"];
+        table(title, &columns);
         Self
     }
 
-    pub fn row(&self, work: &str, ours: &Samples, command: &str, theirs: &Samples, target: f64) {
-        let ratio = theirs.median().div_duration_f64(ours.median());
-        let (shown, wanted) = (format!("{ratio:.1}"), target.to_string());
-        row(&[work, &ours.spread(), command, &theirs.spread(), &shown, &wanted, verdict(ratio >= target)]);
+    pub fn row(&self, work: &str, command: &str, Heat { ours, kubectl, bare }: &Heat, target: f64) {
+        let times = |other: &Samples| other.median().div_duration_f64(ours.median());
+        let (theirs, ratio) = (format!("{command}, {}", kubectl.spread()), format!("{:.1}", times(kubectl)));
+        let (met, share) = (verdict(times(kubectl) >= target), format!("{:.0}%", 100.0 * times(bare)));
+        row(&[work, &ours.spread(), &theirs, &ratio, &target.to_string(), met, &time(bare.median()), &share]);
+    }
+}
+
+/// Medians, with a row for each job and a column for each stack.
+#[derive(Default)]
+pub struct Timings {
+    rows: Vec<(String, BTreeMap<usize, Samples>)>,
+}
+
+impl Timings {
+    pub fn add(&mut self, job: &str, objects: usize, took: Duration) {
+        if !self.rows.iter().any(|(known, _)| known == job) {
+            self.rows.push((job.to_owned(), BTreeMap::new()));
+        }
+        for (_, by_size) in self.rows.iter_mut().filter(|(known, _)| known == job) {
+            by_size.entry(objects).or_default().push(took);
+        }
+    }
+
+    /// With a `limit`, a last column says whether each row stays under it.
+    pub fn print(&self, title: &str, limit: Option<Duration>) {
+        let sizes = self.rows.first().into_iter().flat_map(|(_, by_size)| by_size.keys());
+        let columns =
+            sizes.map(|objects| format!("{objects} objects")).chain(limit.map(|limit| format!("Under {limit:?}")));
+        table(title, &iter::once("Work".to_owned()).chain(columns).collect::<Vec<_>>());
+        for (job, by_size) in &self.rows {
+            let medians = || by_size.values().map(Samples::median);
+            let met = limit.map(|limit| verdict(medians().all(|median| median < limit)).to_owned());
+            row(&iter::once(job.clone()).chain(medians().map(time)).chain(met).collect::<Vec<_>>());
+        }
     }
 }
 

@@ -8,12 +8,14 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use kubeplan::sandbox::{Process, free_port};
-use reqwest::{Client, Method, StatusCode};
+use reqwest::{Client, Method, RequestBuilder, StatusCode, redirect};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use tokio::process::Command;
 
 use crate::{
     lab::{Lab, PATIENCE, until},
+    tools,
     workload::Workload,
 };
 
@@ -35,8 +37,27 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub fn json(&self, status: StatusCode) -> Result<Value> {
+    pub async fn to(request: RequestBuilder) -> Result<Self> {
+        let start = Instant::now();
+        let response = request.send().await?;
+        let (status, text) = (response.status(), response.text().await?);
+        Ok(Self { status, text, took: start.elapsed() })
+    }
+
+    /// The time, if the status is this one.
+    pub fn with(&self, status: StatusCode) -> Result<Duration> {
         ensure!(self.status == status, "wanted {status}, and got {}: {:.1000}", self.status, self.text);
+        Ok(self.took)
+    }
+
+    /// A text member of the answer.
+    pub fn member(&self, name: &str) -> Result<String> {
+        let text = serde_json::from_str::<Value>(&self.text)?[name].as_str().map(str::to_owned);
+        text.with_context(|| format!("no {name} in {:.1000}", self.text))
+    }
+
+    pub fn json(&self, status: StatusCode) -> Result<Value> {
+        self.with(status)?;
         Ok(serde_json::from_str(&self.text)?)
     }
 
@@ -47,7 +68,7 @@ impl Answer {
             "create": create, "update": update, "replace": 0, "delete": 0, "release": 0, "unchanged": unchanged,
         });
         ensure!(plan["summary"] == wanted, "wanted the plan {wanted}, and got {}", plan["summary"]);
-        Ok(plan["id"].as_str().context("a plan without an id")?.to_owned())
+        self.member("id")
     }
 
     /// How many objects an apply that succeeded has written.
@@ -85,12 +106,13 @@ impl Service {
 
     pub async fn start_with(lab: &Lab<'_>, name: &str, kubeconfig: &Path) -> Result<Self> {
         let (address, data) = (format!("127.0.0.1:{}", free_port()?), lab.path(name));
-        let (url, token) = (format!("http://{address}"), uuid::Uuid::new_v4().simple().to_string());
-        let client = lab.sandbox.client()?.timeout(PATIENCE).build()?;
+        let (url, token) = (format!("http://{address}"), uuid::Uuid::now_v7().simple().to_string());
+        let client = lab.sandbox.client()?.timeout(PATIENCE).redirect(redirect::Policy::none()).build()?;
         let start = Instant::now();
         let mut process = Process::spawn(&lab.options.binary, &lab.path(&format!("{name}.log")), |command| {
             // The caller's own configuration may name real clusters.
             command.env_clear().env("KUBECONFIG", kubeconfig).env("KUBEPLAN_ADMIN_TOKEN", &token);
+            command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
             command.args(["serve", "--listen", &address, "--data-dir"]).arg(&data);
         })?;
         until("the service is ready", async || {
@@ -109,20 +131,36 @@ impl Service {
         until("the service has ended", async || Ok(self.process.exit_status().is_some())).await
     }
 
-    pub async fn send(&self, method: Method, path: &str, accept: &str, body: String) -> Result<Answer> {
-        let request = self.client.request(method, format!("{}{path}", self.url)).bearer_auth(&self.token);
-        let start = Instant::now();
-        let response = request.header("accept", accept).body(body).send().await?;
-        let (status, text) = (response.status(), response.text().await?);
-        Ok(Answer { status, text, took: start.elapsed() })
+    /// A request with the admin token.
+    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        self.anonymous(method, path).bearer_auth(&self.token)
+    }
+
+    pub fn anonymous(&self, method: Method, path: &str) -> RequestBuilder {
+        self.client.request(method, format!("{}{path}", self.url))
     }
 
     pub async fn get(&self, path: &str) -> Result<Answer> {
-        self.send(Method::GET, path, "*/*", String::new()).await
+        Answer::to(self.request(Method::GET, path)).await
     }
 
-    pub async fn post(&self, path: &str, body: String) -> Result<Answer> {
-        self.send(Method::POST, path, "*/*", body).await
+    pub async fn post(&self, path: &str, body: impl ToString) -> Result<Answer> {
+        Answer::to(self.request(Method::POST, path).body(body.to_string())).await
+    }
+
+    /// The `Cookie` header of a browser that has signed in.
+    pub async fn sign_in(&self) -> Result<String> {
+        let form = self.anonymous(Method::POST, "/ui/sign-in").header("cookie", "kubeplan-sign-in=00");
+        let answer = form.body(format!("token={}&csrf=00", self.token)).send().await?;
+        let cookie = answer.headers().get("set-cookie").and_then(|cookie| cookie.to_str().ok()?.split(';').next());
+        Ok(cookie.filter(|_| answer.status().is_redirection()).context("could not sign in")?.to_owned())
+    }
+
+    /// The program as a client of this service, and of its data directory.
+    pub fn command(&self, lab: &Lab<'_>) -> Command {
+        let mut command = tools::command(lab, &lab.options.binary, lab.sandbox.kubeconfig());
+        command.env("KUBEPLAN_URL", &self.url).env("KUBEPLAN_TOKEN", &self.token).env("KUBEPLAN_DATA_DIR", &self.data);
+        command
     }
 
     pub async fn install(&self, workload: &Workload) -> Result<Installed> {

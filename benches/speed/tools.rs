@@ -24,7 +24,7 @@ pub struct Output {
 
 impl Output {
     /// The time, if the output says `words` just so often.
-    fn saying(self, words: &str, times: usize) -> Result<Duration> {
+    pub fn saying(self, words: &str, times: usize) -> Result<Duration> {
         let found = self.text.matches(words).count();
         ensure!(found == times, "wanted {words:?} {times} times, and found it {found} times in: {:.1000}", self.text);
         Ok(self.took)
@@ -32,14 +32,14 @@ impl Output {
 }
 
 /// A command that knows no cluster but the lab's, and keeps its caches there.
-fn command(lab: &Lab, program: &Path, kubeconfig: &Path) -> Command {
+pub fn command(lab: &Lab, program: &Path, kubeconfig: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
     command.env("HOME", lab.path("")).env("KUBECONFIG", kubeconfig).stdin(Stdio::null()).kill_on_drop(true);
     command
 }
 
-async fn run(command: &mut Command, good_codes: &[i32]) -> Result<Output> {
+pub async fn run(command: &mut Command, good_codes: &[i32]) -> Result<Output> {
     let start = Instant::now();
     let output = tokio::time::timeout(PATIENCE, command.output()).await??;
     let (took, program) = (start.elapsed(), command.as_std().get_program().display());

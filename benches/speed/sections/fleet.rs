@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::routes::{self, Subject};
+use super::routes;
 use crate::{
     lab::Lab,
     report::{Figures, size, time},
     service::Service,
+    subject::Subject,
     workload::Workload,
 };
 
@@ -46,5 +47,10 @@ pub async fn run(lab: &Lab<'_>) -> Result<()> {
     figures.time("From a restart until every stack has shown current drift", current, Duration::from_secs(15));
     figures.size("Resident memory after the restart", service.resident_bytes()?, MEMORY_MIB);
     figures.without_target("Peak memory during the restart", &size(service.peak_bytes()?));
-    routes::print(&service, &format!("Routes that read, among {count} stacks"), &[subject]).await
+    // The inbox is full: each stack that has not drifted gets a plan that awaits review.
+    for (_, stack) in stacks.iter().enumerate().filter(|(number, _)| number % 10 != 0) {
+        service.plan(Workload { changing: 1, ..stack.clone() }.advance(), "").await?;
+    }
+    let title = format!("Routes that read, and pages, among {count} stacks");
+    routes::print(&service, &title, &[subject], Some(Duration::from_millis(50))).await
 }

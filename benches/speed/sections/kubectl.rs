@@ -1,119 +1,125 @@
-//! Plan and apply beside `kubectl --server-side`. The two take turns, each in namespaces of its own.
+//! Plan and apply beside `kubectl --server-side`, and beside the API server's own limit. The three take
+//! turns, each in namespaces of its own.
 
-use std::{fs, path::Path, time::Duration};
+use std::{fs, path::Path};
 
 use anyhow::{Context, Result};
 
 use crate::{
+    bare::Bare,
     lab::Lab,
-    report::{Race, Samples},
+    report::{Heat, Race},
     service::Service,
     tools::Kubectl,
     workload::Workload,
 };
 
+/// A small plan is quick and varies more, so it is run this many times as often.
+const MORE_SMALL_RUNS: u32 = 5;
+
+pub struct Rivals<'l> {
+    pub service: Service,
+    pub kubectl: Kubectl<'l>,
+    pub bare: Bare<'l>,
+}
+
+#[derive(Clone, Copy)]
+enum Job {
+    Plan,
+    Update,
+    PlanInFull,
+}
+
 pub async fn run(lab: &Lab<'_>) -> Result<()> {
-    let (service, kubectl) = (Service::start(lab, "service").await?, Kubectl::new(lab));
+    let rivals =
+        Rivals { service: Service::start(lab, "service").await?, kubectl: Kubectl::new(lab), bare: Bare::new(lab) };
     let (runs, apps) = (lab.options.runs, lab.options.scaled(200));
-    let mut large = Pair::install(&service, &kubectl, "large", apps, 10).await?;
-    let mut small = Pair::install(&service, &kubectl, "small", 2, 1).await?;
-    let (objects, changed) = (large.ours.objects(), large.ours.changing);
+    let (mut large, mut small) = (rivals.install("large", apps, 10).await?, rivals.install("small", 2, 1).await?);
+    let (objects, changed) = (large[0].objects(), large[0].changing);
     let race = Race::new(&format!("Beside kubectl: the median of {runs} runs, and their range"));
 
-    let [ours, theirs] =
-        large.race(runs, async |w| service.plan(w, "").await, async |w| kubectl.diff(w, &[]).await).await?;
-    race.row(&format!("Plan {objects} objects, {changed} changed"), &ours, "diff", &theirs, 50.0);
-
-    let [ours, theirs] = large.race(runs, async |w| service.update(w).await, async |w| kubectl.apply(w).await).await?;
-    lab.confirm(&large.ours).await?;
-    race.row("Plan and apply the same", &ours, "apply", &theirs, 20.0);
-
-    let in_full = async |workload: &Workload| service.plan(workload, "?refresh=full").await;
-    let [ours, theirs] = large.race(runs, in_full, async |w| kubectl.diff(w, &["--concurrency=16"]).await).await?;
-    race.row("The same plan with `refresh=full`", &ours, "diff --concurrency 16", &theirs, 3.5);
-
-    let [ours, theirs] =
-        small.race(runs, async |w| service.plan(w, "").await, async |w| kubectl.diff(w, &[]).await).await?;
-    race.row("Plan 11 objects, 1 changed", &ours, "diff", &theirs, 10.0);
-
-    let [both, apply, theirs] = first_installs(&service, &kubectl, runs, apps).await?;
-    race.row(&format!("First plan and apply of {objects} objects"), &both, "apply", &theirs, 1.5);
-    race.row("That apply alone", &apply, "apply", &theirs, 2.0);
+    let heat = rivals.race(Job::Plan, &mut large, runs).await?;
+    race.row(&format!("Plan {objects} objects, {changed} changed"), "diff", &heat, 50.0);
+    race.row("Plan and apply the same", "apply", &rivals.race(Job::Update, &mut large, runs).await?, 20.0);
+    for workload in &large {
+        lab.confirm(workload).await?;
+    }
+    let heat = rivals.race(Job::PlanInFull, &mut large, runs).await?;
+    race.row("The same plan with `refresh=full`", "diff --concurrency 16", &heat, 3.5);
+    let heat = rivals.race(Job::Plan, &mut small, runs * MORE_SMALL_RUNS).await?;
+    race.row("Plan 11 objects, 1 changed", "diff", &heat, 10.0);
+    let [both, apply] = rivals.first_installs(runs, apps).await?;
+    race.row(&format!("First plan and apply of {objects} objects"), "apply", &both, 1.5);
+    race.row("That apply alone", "apply", &apply, 2.0);
 
     // It comes last because its webhooks and APIServices have no pods to answer for them.
     match &lab.options.bundle {
-        Some(file) => bundle(&service, &kubectl, &race, file).await?,
+        Some(file) => rivals.bundle(&race, file, runs).await?,
         None => println!("\nThe row for a large bundle was skipped. Give one with --bundle FILE."),
     }
     Ok(())
 }
 
-/// The same workload twice.
-struct Pair {
-    ours: Workload,
-    theirs: Workload,
-}
-
-impl Pair {
-    /// This also fills each tool's discovery and schema caches.
-    async fn install(
-        service: &Service,
-        kubectl: &Kubectl<'_>,
-        name: &str,
-        apps: usize,
-        changing: usize,
-    ) -> Result<Self> {
-        let [ours, theirs] = ["a", "b"].map(|side| Workload::new(format!("{name}-{side}"), apps, changing));
-        service.install(&ours).await?;
-        kubectl.apply(&theirs).await?;
-        Ok(Self { ours, theirs })
+impl Rivals<'_> {
+    /// The same workload for each rival. This also fills their caches and opens their connections.
+    pub async fn install(&self, name: &str, apps: usize, changing: usize) -> Result<[Workload; 3]> {
+        let workloads = ["a", "b", "c"].map(|side| Workload::new(format!("{name}-{side}"), apps, changing));
+        let [ours, theirs, bare] = &workloads;
+        self.service.install(ours).await?;
+        self.kubectl.apply(theirs).await?;
+        self.bare.first_apply(bare).await?;
+        Ok(workloads)
     }
 
-    async fn race(
-        &mut self,
-        runs: u32,
-        kubeplan: impl AsyncFn(&Workload) -> Result<Duration>,
-        kubectl: impl AsyncFn(&Workload) -> Result<Duration>,
-    ) -> Result<[Samples; 2]> {
-        let (mut ours, mut theirs) = (Samples::default(), Samples::default());
+    async fn race(&self, job: Job, workloads: &mut [Workload; 3], runs: u32) -> Result<Heat> {
+        let (Self { service, kubectl, bare }, mut heat) = (self, Heat::default());
         for _ in 0..runs {
-            ours.push(kubeplan(self.ours.advance()).await?);
-            theirs.push(kubectl(self.theirs.advance()).await?);
+            let [a, b, c] = workloads.each_mut().map(Workload::advance);
+            let (ours, theirs, least) = match job {
+                Job::Plan => (service.plan(a, "").await?, kubectl.diff(b, &[]).await?, bare.plan(c).await?),
+                Job::Update => (service.update(a).await?, kubectl.apply(b).await?, bare.update(c).await?),
+                Job::PlanInFull => (
+                    service.plan(a, "?refresh=full").await?,
+                    kubectl.diff(b, &["--concurrency=16"]).await?,
+                    bare.plan_in_full(c).await?,
+                ),
+            };
+            heat.push(ours, theirs, least);
         }
-        Ok([ours, theirs])
+        Ok(heat)
     }
-}
 
-/// kubeplan's plan and apply, its apply alone, and kubectl's apply.
-pub async fn first_installs(service: &Service, kubectl: &Kubectl<'_>, runs: u32, apps: usize) -> Result<[Samples; 3]> {
-    let [mut both, mut apply, mut theirs]: [Samples; 3] = Default::default();
-    for run in 0..runs {
-        let workload = Workload::new(format!("first-{run}-a"), apps, 0);
-        let installed = service.install(&workload).await?;
-        kubectl.lab.confirm(&workload).await?;
-        both.push(installed.total());
-        apply.push(installed.apply);
-        theirs.push(kubectl.apply(&Workload::new(format!("first-{run}-b"), apps, 0)).await?);
+    /// The plan with its apply, and the apply alone. kubectl only applies.
+    pub async fn first_installs(&self, runs: u32, apps: usize) -> Result<[Heat; 2]> {
+        let [mut both, mut apply]: [Heat; 2] = Default::default();
+        for run in 0..runs {
+            let [a, b, c] = ["a", "b", "c"].map(|side| Workload::new(format!("first-{run}-{side}"), apps, 0));
+            let ours = self.service.install(&a).await?;
+            self.bare.lab.confirm(&a).await?;
+            let theirs = self.kubectl.apply(&b).await?;
+            let (dry_runs, writes) = (self.bare.first_plan(&c).await?, self.bare.first_apply(&c).await?);
+            both.push(ours.total(), theirs, dry_runs + writes);
+            apply.push(ours.apply, theirs, writes);
+        }
+        Ok([both, apply])
     }
-    Ok([both, apply, theirs])
-}
 
-/// A bundle's CRDs can exist only once, so both tools look at the objects that kubeplan made.
-async fn bundle(service: &Service, kubectl: &Kubectl<'_>, race: &Race, file: &Path) -> Result<()> {
-    let text = fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
-    let objects = service.post("/v1/stacks/bundle/applies", text.clone()).await?.written()?;
-    let diff = async |body: &str| kubectl.run("diff", &["--force-conflicts"], body).await;
-    // The new kinds make kubectl's discovery cache stale.
-    diff(&text).await?;
-    let (mut ours, mut theirs) = (Samples::default(), Samples::default());
-    for run in 0..kubectl.lab.options.runs {
-        let body = format!("{}{text}", "\n".repeat(run as usize + 1));
-        theirs.push(diff(&body).await?.took);
-        let plan = service.post("/v1/stacks/bundle/plans", body).await?;
-        plan.planned(0, 0, objects)?;
-        ours.push(plan.took);
+    /// A bundle's CRDs can exist only once, so all three look at the objects that kubeplan made.
+    async fn bundle(&self, race: &Race, file: &Path, runs: u32) -> Result<()> {
+        let text = fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+        let objects = self.service.post("/v1/stacks/bundle/applies", text.clone()).await?.written()?;
+        let diff = async |body: &str| self.kubectl.run("diff", &["--force-conflicts"], body).await;
+        // The new kinds make kubectl's discovery cache stale.
+        diff(&text).await?;
+        let mut heat = Heat::default();
+        for run in 0..runs {
+            let body = format!("{}{text}", "\n".repeat(run as usize + 1));
+            let plan = self.service.post("/v1/stacks/bundle/plans", body.clone()).await?;
+            plan.planned(0, 0, objects)?;
+            heat.push(plan.took, diff(&body).await?.took, self.bare.look(&body).await?);
+        }
+        let name = file.file_stem().unwrap_or_default().display();
+        race.row(&format!("Plan {name} ({:.1} MB), unchanged", text.len() as f64 / 1e6), "diff", &heat, 20.0);
+        Ok(())
     }
-    let name = file.file_stem().unwrap_or_default().display();
-    race.row(&format!("Plan {name} ({:.1} MB), unchanged", text.len() as f64 / 1e6), &ours, "diff", &theirs, 20.0);
-    Ok(())
 }

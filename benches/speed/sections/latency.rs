@@ -8,8 +8,9 @@ use std::{
 use anyhow::Result;
 use reqwest::Method;
 
-use super::kubectl::first_installs;
+use super::kubectl::Rivals;
 use crate::{
+    bare::Bare,
     lab::Lab,
     proxy::Proxy,
     report::{Race, Samples, time},
@@ -28,14 +29,13 @@ pub async fn run(lab: &Lab<'_>) -> Result<()> {
     let service = Service::start_with(lab, "service", &kubeconfig).await?;
     let kubectl = Kubectl { lab, kubeconfig: &kubeconfig };
 
-    // Neither tool is timed on filling its discovery cache.
-    service.install(&Workload::new("warm-a", 1, 0)).await?;
-    kubectl.apply(&Workload::new("warm-b", 1, 0)).await?;
+    let rivals = Rivals { service, kubectl, bare: Bare { lab, server: far.clone() } };
+    rivals.install("warm", 1, 0).await?;
 
     let (runs, workload) = (lab.options.slow_runs(), Workload::new("", lab.options.scaled(200), 0));
-    let [ours, _, theirs] = first_installs(&service, &kubectl, runs, workload.apps).await?;
+    let [heat, _] = rivals.first_installs(runs, workload.apps).await?;
     let race = Race::new(&format!("With {ROUND_TRIP:?} of round trip: the median of {runs} runs, and their range"));
-    race.row(&format!("First plan and apply of {} objects", workload.objects()), &ours, "apply", &theirs, 8.0);
+    race.row(&format!("First plan and apply of {} objects", workload.objects()), "apply", &heat, 8.0);
     let (direct, proxied) = (time(ping(lab, &near).await?), time(ping(lab, &far).await?));
     println!("\nA small request takes {proxied} through the proxy, and {direct} without it.");
     Ok(())

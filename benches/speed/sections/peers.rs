@@ -70,7 +70,7 @@ pub async fn run(lab: &Lab<'_>) -> Result<()> {
         tool.time(Job::Install, &Workload::new(format!("warm-{number}"), 1, 0)).await?;
     }
     let title = format!("Beside other tools: the median of {} runs", lab.options.slow_runs());
-    table(&title, &columns.iter().map(String::as_str).collect::<Vec<_>>());
+    table(&title, &columns);
     compare(lab, &tools, "small", lab.options.scaled(20)).await?;
     // Terraform would take minutes over each of these.
     tools.retain(|tool| !matches!(tool, Tool::Terraform(_)));
@@ -108,7 +108,7 @@ async fn compare(lab: &Lab<'_>, tools: &[Tool<'_>], label: &str, apps: usize) ->
         let theirs = samples[1..].iter().map(Samples::median);
         let theirs = theirs.map(|theirs| format!("{} ({:.1} times)", time(theirs), theirs.div_duration_f64(ours)));
         let cells: Vec<_> = [work, time(ours)].into_iter().chain(theirs).collect();
-        row(&cells.iter().map(String::as_str).collect::<Vec<_>>());
+        row(&cells);
     }
     Ok(())
 }
