@@ -59,6 +59,13 @@ fn floods_of_empty_or_broken_parts_are_refused() {
     }
 }
 
+#[test]
+fn a_name_of_any_length_is_not_compared_with_the_known_ones() {
+    let long = "Deployment".repeat(100_000);
+    assert_eq!(kubeplan::manifest::nearest(&long, [long.as_str()]), None);
+    assert!(issues(format!("apiVersion: v1\nkind: {long}\nmetadata: {{name: a}}"))[0].message.contains("this long"));
+}
+
 fn nested(depth: usize) -> [String; 3] {
     let brackets = format!("{}{}", "[".repeat(depth), "]".repeat(depth));
     [

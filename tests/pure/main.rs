@@ -3,6 +3,7 @@
 mod archives;
 mod diffs;
 mod generate;
+mod layers;
 mod limits;
 mod masking;
 mod paths;

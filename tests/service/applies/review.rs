@@ -33,6 +33,24 @@ fn the_inbox_lists_plans_by_status_and_label() {
 }
 
 #[test]
+fn a_plan_asks_for_approval_exactly_when_its_apply_would() {
+    let app = TestApp::start();
+    let stack = app.stack("asks");
+    let web = deployment("web", "web:1");
+    stack.deploy(&web);
+    stack.configure(json!({"requireApprovals": 1}));
+    let empty = stack.plan(&web);
+    assert_eq!(empty.get("requiredApprovals"), None);
+    stack.apply(&empty, "");
+
+    // No value changes, and the apply would still write, to own one more field.
+    let plan = stack.plan(web.with(json!({"spec": {"revisionHistoryLimit": 10}})));
+    assert_eq!(changes(&plan), [""; 0]);
+    assert_contains(app.show(&plan).accept("text/plain").send().text, "Approvals still needed: 1");
+    app.apply(&plan).send().problem(409, "approval-required");
+}
+
+#[test]
 fn a_plan_expires() {
     let app = TestApp::setup().config("[plan]\nlifetime = '1s'").start();
     let stack = app.stack("expiring");

@@ -1,5 +1,6 @@
 //! Drift as the watches see it, and what can be done about it.
 
+mod applying;
 mod faults;
 mod healing;
 mod holds;

@@ -1,7 +1,5 @@
 //! Generic hooks, and what all kinds share: rights, consent, repeats and administration.
 
-use std::time::{Duration, Instant};
-
 use kubeplan::config::Config;
 
 use super::*;
@@ -60,14 +58,10 @@ fn deliveries_are_answered_at_once_and_survive_a_crash_in_their_order() {
     let slow = json!([config_map("gate", "0"), config_map("settings", "0")]).to_string();
     let first = hook.signed("slow", 0, &slow).send().expect(202);
     eventually("the first apply is waiting", || !stack.live("ConfigMap/gate").is_null());
-    let answered = (1..=5).map(|n| {
-        let (request, start) =
-            (hook.signed(&unique("msg"), 0, &config_map("settings", &n.to_string()).to_string()), Instant::now());
-        request.send().expect(202);
-        start.elapsed()
-    });
-    let times = sorted(answered);
-    assert!(times[0] < Duration::from_millis(100), "{times:?}");
+    for value in 1..=5 {
+        hook.signed(&unique("msg"), 0, &config_map("settings", &value.to_string()).to_string()).send().expect(202);
+    }
+    assert_eq!(sorted(hook.statuses()), ["queued", "queued", "queued", "queued", "queued", "running"]);
 
     app.restart();
     stack.edit("ConfigMap/gate", "some-controller", json!({"data": {"open": "yes"}}));

@@ -1,6 +1,12 @@
 //! The server itself: its configuration, TLS, CORS, limits and metrics.
 
-use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
+use std::{
+    fs,
+    io::{Read, Write},
+    net::TcpStream,
+    os::unix::fs::PermissionsExt,
+    time::Duration,
+};
 
 use kubeplan::sandbox::{Process, free_port};
 
@@ -49,7 +55,7 @@ fn it_serves_tls_with_a_token_of_its_own_and_flags_beat_the_environment_and_the_
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([authority]).build().unwrap();
     let get = |scheme: &str, path: &str| Request::new(&client, "GET", format!("{scheme}://{address}{path}"));
     eventually_ok(|| get("https", "/readyz").try_send());
-    let _silent = std::net::TcpStream::connect(&address).unwrap();
+    let _silent = TcpStream::connect(&address).unwrap();
     assert!(get("http", "/readyz").try_send().is_err());
     let token = fs::read_to_string(at("by-env/admin-token")).unwrap();
     assert_eq!(get("https", "/v1/whoami").token(token.trim()).send().expect(200)["role"], "admin");
@@ -92,6 +98,19 @@ fn past_its_bounds_it_answers_overloaded_and_then_recovers() {
     open_gate(&stack);
     [first, second].iter().for_each(|path| _ = await_end(&app, path, "succeeded"));
     other.plan(&large);
+}
+
+#[test]
+fn a_connection_that_sends_no_request_is_closed_and_one_that_waits_for_its_answer_is_not() {
+    let app = TestApp::setup().config("[limits]\nidle_timeout = '1s'").start();
+    for said in ["", "GET /healthz HTTP/1.1\r\n", "GET /healthz HTTP/1.1\r\nhost: a\r\n\r\n"] {
+        let mut connection = TcpStream::connect(app.url().trim_start_matches("http://")).unwrap();
+        connection.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        connection.write_all(said.as_bytes()).unwrap();
+        assert!(connection.read_to_end(&mut Vec::new()).is_ok(), "still open after {said:?}");
+    }
+    let stack = app.stack("patient");
+    stack.applying(gate(&stack)).query("wait", true).query("timeout", "2s").send().problem(422, "apply-failed");
 }
 
 #[test]

@@ -112,6 +112,17 @@ fn a_stack_remembers_its_default_namespace() {
 }
 
 #[test]
+fn a_plan_that_is_never_applied_does_not_move_a_stack_to_another_namespace() {
+    let app = TestApp::start();
+    let stack = app.stack("stays");
+    let settings = config_map(&stack.name, "1");
+    app.post(&stack.path("/applies")).body(&settings).send().expect(200);
+    assert_eq!(changes(&stack.plan(&settings)).len(), 2);
+
+    assert_eq!(changes(&app.post(&stack.path("/plans")).body(&settings).send().expect(201)), [""; 0]);
+}
+
+#[test]
 fn a_value_that_differs_from_the_forecast_is_a_deviation_and_no_error() {
     let app = TestApp::start();
     let stack = app.stack("deviates");

@@ -58,6 +58,27 @@ fn an_unchanged_object_costs_no_dry_run_and_no_write() {
 }
 
 #[test]
+fn an_edit_that_no_watch_has_seen_is_planned_together_with_the_changes() {
+    let (proxy, app) = observed();
+    let stack = app.stack("unseen");
+    let manifests =
+        |value| json!([config_map("changed", value), config_map("edited", "1"), config_map("deleted", "1")]);
+    stack.deploy(manifests("1"));
+    crate::drift::await_drift(&stack, &[]);
+    proxy.rule(|call| if call.is_watch() { Fault::Refuse(503) } else { Fault::None });
+    proxy.cut();
+    crate::drift::await_unknown(&stack, "is down");
+    // The watch keeps trying, and its lists must not find the edits either.
+    proxy.rule(|call| if call.path == "/api/v1/configmaps" { Fault::Refuse(503) } else { Fault::None });
+    crate::drift::edit_value(&stack, "edited", "2");
+    crate::drift::remove(&stack, "ConfigMap/deleted");
+
+    let plan = stack.plan(manifests("2"));
+    assert_eq!(changes(&plan), ["create ConfigMap/deleted", "update ConfigMap/changed", "update ConfigMap/edited"]);
+    assert_eq!(requires(&plan), ["overwrite ConfigMap/edited"]);
+}
+
+#[test]
 fn each_field_says_why_it_changes() {
     let app = TestApp::start();
     let stack = app.stack("cause");

@@ -3,6 +3,7 @@
 mod applying;
 mod bodies;
 mod consent;
+mod containers;
 mod errors;
 mod forecast;
 mod helm;

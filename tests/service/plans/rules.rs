@@ -1,7 +1,10 @@
 //! The `ignore` and `sensitive` rules in a stack's settings. A canary in any reply, log line or
 //! stored file fails a test as it ends.
 
-use crate::support::*;
+use crate::{
+    applies::{await_end, detach},
+    support::*,
+};
 
 fn replicas_ignored() -> Value {
     json!({"ignore": [{"kind": "Deployment", "name": "web", "path": ".spec.replicas"}]})
@@ -124,6 +127,24 @@ fn a_new_sensitive_rule_masks_what_was_stored_before_it() {
     stack.configure(json!({"sensitive": [{"kind": "ConfigMap", "path": ".data.value"}]}));
     assert_eq!(app.show(&plan).send().expect(200)["changes"][0]["after"]["data"]["value"], "(sensitive)");
     assert_eq!(stack.inventory()[0]["snapshot"]["data"]["value"], "(sensitive)");
+}
+
+#[test]
+fn a_new_sensitive_rule_reaches_the_errors_of_earlier_applies() {
+    let app = TestApp::start();
+    let stack = app.stack("errors");
+    let host = |name| {
+        manifest("v1", "Service", name)
+            .with(json!({"spec": {"type": "ExternalName", "externalName": format!("{name} host")}}))
+    };
+    let failed = detach(stack.applying(json!([host("private"), host("public")])));
+    assert_contains(await_end(&app, &failed, "failed"), "private host");
+
+    stack.configure(json!({"sensitive": [{"name": "private", "path": ".spec.externalName"}]}));
+    for path in [failed, stack.path("/applies")] {
+        let shown = app.get(&path).send().expect_text(200);
+        assert!(shown.contains("public host") && !shown.contains("private host"), "{shown}");
+    }
 }
 
 #[test]
