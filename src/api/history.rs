@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     auth::Caller,
+    cpu,
     model::Result,
     object::StackName,
     service::RevisionChoice,
@@ -53,8 +54,8 @@ pub async fn list_objects(
     }
     window.limit = u32::MAX;
     let page = service.list_objects(&caller, &stack, revision, query.object.as_deref(), &window).await?;
-    Ok(format
-        .text(page.items.iter().map(|item| format!("---\n{}\n", render::yaml(&item.snapshot).join("\n"))).collect()))
+    let documents = page.items.iter().map(|item| format!("---\n{}", render::yaml(&item.snapshot)));
+    Ok(format.text(cpu::for_objects(page.items.len(), || documents.collect())))
 }
 
 /// List a stack's revisions

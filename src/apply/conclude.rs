@@ -8,6 +8,7 @@ use crate::{
     cluster::Session,
     metrics::METRICS,
     model::{ApplyStatus, Code, Error, Result, RevisionOutcome, Time},
+    store::Extent,
 };
 
 /// The error of an apply that stopped part of the way.
@@ -30,15 +31,19 @@ impl Execution<'_> {
         let _ = recover::inspect(reader, store, &stack.name, inventory, &doubtful, &mut ledger, &mut progress).await;
         progress.skip_the_rest();
 
-        let complete = halt.is_none();
+        let extent = match halt {
+            Some(_) => Extent::Partial,
+            None if plan.whole && before == Some(RevisionOutcome::Partial) => Extent::Mended,
+            None => Extent::Complete,
+        };
         (apply.status, apply.error) = match halt {
             None => (ApplyStatus::Succeeded, None),
             Some(Halt::Cancelled) => (ApplyStatus::Interrupted, Some(cancelled())),
             Some(Halt::Failed(cause)) => (ApplyStatus::Failed, Some(unfinished(&cause))),
         };
         (apply.finished_at, apply.revision) = (Some(Time::now()), Some(stack.revision));
-        let mends = complete && plan.whole && before == Some(RevisionOutcome::Partial);
-        let (commit, entry) = (Some(ledger.commit(plan, complete, mends)), Some(apply.end_entry()));
+
+        let (commit, entry) = (Some(ledger.commit(plan, extent)), Some(apply.end_entry()));
         let committed = store.commit_apply(&mut apply, &progress, !doubtful.is_empty(), commit, entry).await;
         let resumed = match &committed {
             Ok(losers) => pause.resume(losers, ledger.written).await,

@@ -7,7 +7,7 @@ use crate::{
     drift::Written,
     model::{Action, Basis, Held, Inventory, Plan, PlanStep, Summary},
     object::{FieldChange, Managers, ObjectKey, Packed, Shape, diff, kinds},
-    store::{Commit, Entry, Store},
+    store::{Commit, Entry, Extent, Store},
 };
 
 #[derive(Default)]
@@ -66,9 +66,9 @@ impl Ledger {
         self.actions.push(if step.action == Action::Replace { Action::Delete } else { step.action });
     }
 
-    pub fn commit<'c>(&'c self, plan: &'c Plan, complete: bool, always: bool) -> Commit<'c> {
+    pub fn commit<'c>(&'c self, plan: &'c Plan, extent: Extent) -> Commit<'c> {
         let summary = Summary { unchanged: plan.summary.unchanged, ..Summary::of(self.actions.iter().copied()) };
-        Commit { plan, entries: &self.entries, removed: &self.removed, summary, complete, always }
+        Commit { plan, entries: &self.entries, removed: &self.removed, summary, extent }
     }
 }
 

@@ -149,7 +149,7 @@ async fn read(
 async fn as_written(session: &Session, step: &PlanStep, us: &str, live: Live) -> Live {
     let (Some(mut request), body) = (step.write.request().map(Packed::unpack), live.body.unpack()) else { return live };
     keep_live(&mut request, step.write.kept(), &body);
-    let Ok(again) = session.target(&step.object, &step.plural, us, Mode::DryRun).apply(request, Some(&live)).await
+    let Ok(again) = session.target(&step.object, &step.plural, us, Mode::DryRun).apply(request, Some(&live.head)).await
     else {
         return live;
     };

@@ -7,6 +7,7 @@ use crate::{
     cluster::Session,
     model::{Apply, ApplyStatus, AuditEntry, Id, Outcome, Period, Progress, Result, RevisionOutcome, Time},
     object::StackName,
+    store::Extent,
 };
 
 /// An API server gives up on a request after a minute, so nothing lands later than this.
@@ -77,7 +78,13 @@ impl Applier {
             }
             progress.skip_the_rest();
             let losers = store
-                .commit_apply(&mut apply, &progress, in_doubt, Some(ledger.commit(&stored.plan, false, false)), entry)
+                .commit_apply(
+                    &mut apply,
+                    &progress,
+                    in_doubt,
+                    Some(ledger.commit(&stored.plan, Extent::Partial)),
+                    entry,
+                )
                 .await?;
             self.planner.monitor.pause(&stored.plan.cluster, name).resume(&losers, ledger.written).await?;
         }

@@ -216,7 +216,7 @@ impl Writer<'_> {
             _ => {}
         }
         if state.stage != Stage::Tidy {
-            let written = self.target().apply(request(state), state.live.as_ref()).await?;
+            let written = self.target().apply(request(state), state.live.as_ref().map(|live| &live.head)).await?;
             state.advance(Stage::Tidy, Some(written.object));
         }
         if let (Write::Update { handover, .. }, Some(live)) = (&self.step.write, &state.live)

@@ -46,6 +46,11 @@ pub struct Owner {
 }
 
 impl Head {
+    /// As much as a write's precondition needs.
+    pub fn of_version(uid: &str, resource_version: &str) -> Self {
+        Self { uid: uid.to_owned(), resource_version: resource_version.to_owned(), ..Self::default() }
+    }
+
     pub fn namespace(&self) -> Option<&str> {
         Some(self.namespace.as_str()).filter(|namespace| !namespace.is_empty())
     }

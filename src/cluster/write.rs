@@ -4,7 +4,7 @@ use http::{Method, header};
 use serde_json::{Value, json};
 
 use super::{
-    ClusterError, Item, Live, Resource, Session,
+    ClusterError, Head, Item, Live, Resource, Session,
     resource::escape,
     session::{Call, JSON},
 };
@@ -22,6 +22,7 @@ pub enum Propagation {
     Orphan,
 }
 
+#[derive(Clone)]
 pub struct Written {
     pub object: Live,
     /// They may repeat values from the request.
@@ -45,12 +46,12 @@ impl Session {
 
 impl Target<'_> {
     /// A forced server-side apply that answers 409 unless the object is still `over`, or still absent.
-    pub async fn apply(&self, mut request: Value, over: Option<&Live>) -> Result<Written, ClusterError> {
+    pub async fn apply(&self, mut request: Value, over: Option<&Head>) -> Result<Written, ClusterError> {
         // No object has version 1, and the server ignores a version when it creates.
-        let version = over.map_or("1", |live| &live.head.resource_version);
+        let version = over.map_or("1", |head| &head.resource_version);
         Path::fields(&["metadata", "resourceVersion"]).set(&mut request, version.into());
-        if let Some(live) = over {
-            Path::fields(&["metadata", "uid"]).set(&mut request, live.head.uid.as_str().into());
+        if let Some(head) = over {
+            Path::fields(&["metadata", "uid"]).set(&mut request, head.uid.as_str().into());
         }
         self.send(Method::PATCH, "application/apply-patch+yaml", "&force=true", &request).await
     }

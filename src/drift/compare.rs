@@ -32,6 +32,11 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// Whether there is nothing at all to say about the object.
+    pub fn is_quiet(&self) -> bool {
+        self.drift.is_none() && !self.scaled && !self.expired
+    }
+
     pub fn fields(&self) -> &[DriftField] {
         self.drift.as_ref().map_or(&[], |drift| &drift.fields)
     }

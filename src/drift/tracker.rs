@@ -245,7 +245,7 @@ impl Tracker {
     fn compare(&self, case: &Case, manifest: &Value, snapshot: &Value) -> Arc<Verdict> {
         let live = case.live.as_ref().map(|live| live.body.unpack());
         match Baseline::new(&case.stack, &case.held.object, manifest, snapshot, &self.by_hand).compare(live.as_ref()) {
-            Verdict { drift: None, scaled: false, expired: false } => QUIET.clone(),
+            verdict if verdict.is_quiet() => QUIET.clone(),
             verdict => Arc::new(verdict),
         }
     }

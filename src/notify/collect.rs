@@ -12,7 +12,7 @@ use crate::{
 /// How often time alone is a reason to look: for the end of a burst, or of a hold.
 const TICK: Duration = Duration::from_millis(500);
 /// The least time between two rounds, however busy the store is.
-const REST: Duration = Duration::from_millis(100);
+const REST: Duration = Duration::from_millis(20);
 const AUDIT_BATCH: u32 = 500;
 const DRIFT_BATCH: u32 = 5000;
 /// Drift that never goes quiet is announced after this many times `drift_quiet`.

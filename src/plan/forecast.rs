@@ -7,9 +7,10 @@ use super::{
     kinds::Kinds,
     prepare::{Existing, Prepared},
     refusal,
+    rehearsal::Rehearsal,
 };
 use crate::{
-    cluster::{ClusterError, Live, Mode, Refusal, Target, Written},
+    cluster::{ClusterError, Head, Live, Mode, Refusal, RefusalCause, Target, Written},
     manifest::{put_body, quirks, undeclared, wanted},
     model::{Edit, Handover, Time},
     object::{Managers, ObjectRef, Op, Path, Shape, Step, diff, unstable_paths},
@@ -41,7 +42,7 @@ pub(super) enum Change {
 
 /// One dry run, which may have to be sent twice.
 enum Attempt<'a> {
-    Apply(&'a Value, Option<&'a Live>),
+    Apply(&'a Value, Option<&'a Head>),
     Update(&'a Value),
 }
 
@@ -49,6 +50,7 @@ pub(super) struct Forecaster<'f> {
     pub context: &'f Context<'f>,
     pub kinds: &'f Kinds,
     pub item: &'f Item,
+    pub rehearsal: Option<&'f Rehearsal>,
     pub dry_runs: usize,
 }
 
@@ -64,6 +66,15 @@ impl Forecaster<'_> {
         }
     }
 
+    async fn send_first(&self, object: &ObjectRef, attempt: &Attempt<'_>) -> Result<Written, ClusterError> {
+        if let (Attempt::Apply(request, Some(over)), Some(rehearsal)) = (attempt, self.rehearsal)
+            && let Some(answer) = rehearsal.answer_to(request, over)
+        {
+            return answer;
+        }
+        self.send(object, attempt).await
+    }
+
     /// A second dry run shows what was invented. It is spared where nothing can have been.
     async fn run(
         &self,
@@ -72,7 +83,7 @@ impl Forecaster<'_> {
         request: &Value,
         live: Option<&Value>,
     ) -> Result<Forecast, ClusterError> {
-        let first = self.send(object, &attempt).await?;
+        let first = self.send_first(object, &attempt).await?;
         let forecast = first.object.body.unpack();
         let shape = Shape::of(&[&Managers::of(&forecast)]);
         let mut unknown = quirks::allocated(object, request, live, &forecast);
@@ -114,11 +125,11 @@ impl Forecaster<'_> {
         live: &Live,
     ) -> Result<Change, ClusterError> {
         let (object, request) = (self.item.object(), &prepared.request);
-        let apply = Attempt::Apply(request, Some(live));
+        let apply = Attempt::Apply(request, Some(&live.head));
         // The update path ends in an apply, and a PUT would accept the duplicate keys that that refuses.
         let applied = match prepared.needs_update_path {
             true if !prepared.handover.retired.is_empty() => Ok(None),
-            true => self.send(object, &apply).await.map(|_| None),
+            true => self.send_first(object, &apply).await.map(|_| None),
             false => self.run(object, apply, request, Some(existing.live)).await.map(Some),
         };
         match applied {
@@ -174,7 +185,7 @@ impl Forecaster<'_> {
     /// Whether the server would accept the request as a create, once the old object is gone. If it
     /// only collides with that object, this cannot be known, and the answer is `false`.
     pub async fn is_valid_as_create(&self, request: &Value, live: &Value) -> Result<bool, ClusterError> {
-        let held_by_old = |cause: &crate::cluster::RefusalCause| {
+        let held_by_old = |cause: &RefusalCause| {
             let claims = quirks::exclusive_claims(self.item.object(), live);
             let wanted = quirks::exclusive_claims(self.item.object(), request);
             cause.message.contains("already allocated")

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use rayon::prelude::*;
 
-use super::{Context, Draft, Item, probe::Stamps};
+use super::{Context, Draft, Item, probe::Stamps, rehearsal::Rehearsal};
 use crate::{
     cluster::{ClusterError, Found, Live, Lookup},
     cpu,
@@ -21,6 +21,7 @@ pub(super) struct Seen<'i> {
     pub live: Option<Live>,
     /// Present if the stack holds it.
     pub past: Option<Past>,
+    pub rehearsal: Option<Rehearsal>,
 }
 
 pub(super) struct Past {
@@ -30,18 +31,19 @@ pub(super) struct Past {
 }
 
 impl Context<'_> {
-    /// Reads the objects, and leaves out those that turn out to need no dry run.
+    /// Leaves out the objects that turn out to need no dry run.
     pub(super) async fn look<'i>(
         &self,
-        items: &[&'i Item],
-        stamps: impl Future<Output = Result<Stamps, ClusterError>>,
+        read: Vec<(&'i Item, Found<Live>)>,
+        stamps: &Stamps,
         draft: &mut Draft,
     ) -> Result<Vec<Seen<'i>>> {
-        let (lives, stamps) = tokio::try_join!(self.read::<Live>(items), stamps)?;
         let mut seen = Vec::new();
-        for (item, live) in items.iter().zip(lives) {
+        for (item, live) in read {
             match live {
-                Ok(live) => seen.push(Seen { item, basis: self.basis(item, &stamps), live, past: None }),
+                Ok(live) => {
+                    seen.push(Seen { item, basis: self.basis(item, stamps), live, past: None, rehearsal: None })
+                }
                 Err(error) => draft.findings.extend(item.document.findings([Flaw::whole(format!(
                     "The cluster refused to read it: {error}. Its RBAC must let that identity manage this object."
                 ))])),

@@ -13,6 +13,7 @@ mod planner;
 mod prepare;
 mod probe;
 mod refusal;
+mod rehearsal;
 mod removal;
 mod resolve;
 mod source;

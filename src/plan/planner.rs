@@ -140,7 +140,8 @@ impl Context<'_> {
         if items.is_empty() && draft.findings.is_empty() && !draft.warnings.is_empty() {
             return Err(Finding::general(None, "The submission holds nothing but Helm hooks that are skipped.").into());
         }
-        self.plan_items(monitor, &items, &mut draft).await?;
+        let seen = self.survey(monitor, &items, &mut draft).await?;
+        self.plan_submitted(seen, &mut draft).await?;
         self.guard_replaced_containers(&items, &mut draft).await?;
         // A submission with errors is not whole, so what it lacks means nothing.
         if draft.findings.is_empty() {

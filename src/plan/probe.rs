@@ -3,79 +3,68 @@
 //! An object whose manifest is as it was is only probed for its version. If the monitor has
 //! already judged that version, nothing more is read.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use futures::{FutureExt, TryFutureExt};
+use futures::FutureExt;
 
-use super::{Context, Draft, Item};
+use super::{Context, Draft, Item, look::Seen};
 use crate::{
-    cluster::{ClusterError, Found, Head, Lookup, Resource},
+    cluster::{ClusterError, Head, Live, Lookup, Resource},
     drift::{Known, Monitor, Verdict},
-    model::{Basis, Digest, Error, Result, WarningCode},
+    model::{Basis, Digest, Result, WarningCode},
     object::{Rule, kinds},
 };
 
 /// What marks the present schema of each custom kind, by the name of its CRD.
-pub(super) type Stamps = Arc<HashMap<String, String>>;
+pub(super) type Stamps = HashMap<String, String>;
 
-/// The probes' answers, in the order of their objects.
-type Heads = Arc<Vec<Found<Head>>>;
-
-/// Why the probes did not bear out what the monitor knew.
-enum Upset<'i> {
-    Moved(Vec<&'i Item>),
-    Failed(Error),
+#[derive(Default)]
+struct Sorted<'i> {
+    /// Those that need nothing more if they still have the version that the monitor knows.
+    probed: Vec<(&'i Item, Known)>,
+    unread: Vec<&'i Item>,
+    /// Those of `unread` that the monitor knows to be just as they were applied.
+    undisturbed: Vec<(&'i Item, Known)>,
 }
 
 impl Context<'_> {
-    /// The probes almost always pass, so the other objects are planned beside them. If one does not,
-    /// that work is dropped and done again with its object, on which the others may depend.
-    pub(super) async fn plan_items(&self, monitor: &Monitor, items: &[Item], draft: &mut Draft) -> Result<()> {
-        let (known, mut unread) = self.sort_out(monitor, items, draft);
-        let (probed, known): (Vec<_>, Vec<_>) = known.into_iter().unzip();
-        let heads = self.read::<Head>(&probed).map_ok(Arc::new).boxed().shared();
-        let stamps = self.stamps(items, &probed, heads.clone()).boxed().shared();
-        let plan = async |unread: Vec<&Item>| {
-            let mut part = Draft::default();
-            let seen = self.look(&unread, stamps.clone(), &mut part).await?;
-            self.plan_submitted(seen, &mut part).await.map(|()| part)
-        };
-        let probe = async {
-            let (heads, stamps) =
-                tokio::try_join!(heads, stamps.clone()).map_err(|error| Upset::Failed(error.into()))?;
-            let mut moved = Vec::new();
-            for ((item, known), head) in probed.iter().zip(&known).zip(heads.iter()) {
-                let is_known = matches!(head, Ok(Some(head)) if head.resource_version == known.version);
-                match is_known && item.has_basis(&self.basis(item, &stamps)) {
-                    true => draft.remark(item.object(), &known.verdict),
-                    false => moved.push(*item),
-                }
-            }
-            if moved.is_empty() { Ok(()) } else { Err(Upset::Moved(moved)) }
-        };
-        // Even an error waits for the probes, since an object that has moved may excuse it.
-        let part = match tokio::try_join!(biased; plan(unread.clone()).map(Ok), probe) {
-            Ok((part, ())) => part,
-            Err(Upset::Failed(error)) => Err(error),
-            Err(Upset::Moved(moved)) => {
-                unread.extend(moved);
-                plan(unread).await
-            }
-        };
-        part.map(|part| draft.absorb(part))
-    }
-
-    /// The objects that a probe may settle, and those that must be read. One on hold is neither.
-    fn sort_out<'i>(
+    /// The objects that need a dry run. Usually this takes one round trip, and has made those dry runs too.
+    pub(super) async fn survey<'i>(
         &self,
         monitor: &Monitor,
         items: &'i [Item],
         draft: &mut Draft,
-    ) -> (Vec<(&'i Item, Known)>, Vec<&'i Item>) {
-        let (mut candidates, mut probed, mut unread) = (Vec::new(), Vec::new(), Vec::new());
+    ) -> Result<Vec<Seen<'i>>> {
+        let Sorted { probed, mut unread, undisturbed } = self.sort_out(monitor, items, draft);
+        let (probed, known): (Vec<_>, Vec<_>) = probed.into_iter().unzip();
+        let (mut rehearsals, mut lives, heads, mut stamps) = tokio::try_join!(
+            biased;
+            self.rehearse(&undisturbed).map(Ok),
+            self.read::<Live>(&unread),
+            self.read::<Head>(&probed),
+            self.unprobed_stamps(items, &probed)
+        )?;
+        let crds = probed.iter().zip(&heads).filter(|(item, _)| item.object().is(kinds::CRD));
+        stamps.extend(crds.flat_map(|(_, head)| head).flatten().map(|head| (head.name.clone(), head.stamp())));
+
+        let mut moved = Vec::new();
+        for ((item, known), head) in probed.into_iter().zip(known).zip(heads) {
+            let is_known = matches!(head, Ok(Some(head)) if head.resource_version == known.version);
+            match is_known && item.has_basis(&self.basis(item, &stamps)) {
+                true => draft.remark(item.object(), &known.verdict),
+                false => moved.push(item),
+            }
+        }
+        lives.extend(self.read::<Live>(&moved).await?);
+        unread.extend(moved);
+        let mut seen = self.look(unread.into_iter().zip(lives).collect(), &stamps, draft).await?;
+        seen.iter_mut().for_each(|seen| seen.rehearsal = rehearsals.remove(&seen.item.key));
+        Ok(seen)
+    }
+
+    /// An object on hold is left out.
+    fn sort_out<'i>(&self, monitor: &Monitor, items: &'i [Item], draft: &mut Draft) -> Sorted<'i> {
+        let (mut sorted, mut held) = (Sorted::default(), Vec::new());
         for item in items {
             let object = item.object();
             match (self.holds.iter().find(|hold| hold.names(object)), item.held.as_deref()) {
@@ -83,44 +72,36 @@ impl Context<'_> {
                     let message = format!("{object} is left as it is, {}", hold.describe());
                     draft.warnings.push(WarningCode::Held.about(object, message));
                 }
-                (None, Some(held))
-                    if item.may_skip && held.basis.as_ref().is_some_and(|basis| basis.rules == self.rules(item)) =>
-                {
-                    candidates.push((item, held));
+                (None, Some(stored)) => held.push((item, stored)),
+                (None, None) => sorted.unread.push(item),
+            }
+        }
+        let known = monitor.known(self.stack, held.iter().map(|(item, held)| (&item.key, *held)));
+        for ((item, _), known) in held.into_iter().zip(known) {
+            match known {
+                Some(known) if item.may_skip && self.leaves_alone(&known.verdict) => sorted.probed.push((item, known)),
+                known => {
+                    let is_undisturbed = |known: &Known| known.verdict.is_quiet() && self.rules(item).is_none();
+                    sorted.undisturbed.extend(known.filter(is_undisturbed).map(|known| (item, known)));
+                    sorted.unread.push(item);
                 }
-                (None, _) => unread.push(item),
             }
         }
-        let known = monitor.known(self.stack, candidates.iter().map(|(item, held)| (&item.key, *held)));
-        for ((item, _), known) in candidates.into_iter().zip(known) {
-            match known.filter(|known| self.leaves_alone(&known.verdict)) {
-                Some(known) => probed.push((item, known)),
-                None => unread.push(item),
-            }
-        }
-        (probed, unread)
+        sorted
     }
 
-    /// A large CRD costs the server as much as a hundred other objects, so one that is probed is not read again.
-    async fn stamps(
-        &self,
-        items: &[Item],
-        probed: &[&Item],
-        heads: impl Future<Output = Result<Heads, ClusterError>>,
-    ) -> Result<Stamps, ClusterError> {
+    /// A large CRD costs the server as much as a hundred other objects, so one that is probed is not read here too.
+    async fn unprobed_stamps(&self, items: &[Item], probed: &[&Item]) -> Result<Stamps, ClusterError> {
         let (resources, crds) = (items.iter().map(|item| &item.resource).collect::<HashSet<_>>(), Resource::crds());
         let mut names: BTreeSet<String> = resources.into_iter().filter_map(Resource::crd_name).collect();
-        let is_needed =
-            |item: &Item, names: &mut BTreeSet<_>| item.object().is(kinds::CRD) && names.remove(&item.object().name);
-        let places: Vec<_> =
-            (0..).zip(probed).filter(|(_, item)| is_needed(item, &mut names)).map(|(place, _)| place).collect();
+        for item in probed.iter().filter(|item| item.object().is(kinds::CRD)) {
+            names.remove(&item.object().name);
+        }
         let objects: Vec<_> = names.iter().map(|name| crds.object(None, name)).collect();
         let lookups: Vec<_> =
             objects.iter().map(|object| Lookup { object, plural: &crds.plural, stack: None }).collect();
-        let read = self.session.as_service().read::<Head>(&lookups, 0).await?;
-        let heads = if places.is_empty() { Heads::default() } else { heads.await? };
-        let found = places.into_iter().filter_map(|place: usize| heads.get(place)).chain(&read);
-        Ok(Arc::new(found.flatten().flatten().map(|head| (head.name.clone(), head.stamp())).collect()))
+        let heads = self.session.as_service().read::<Head>(&lookups, 0).await?;
+        Ok(heads.into_iter().flatten().flatten().map(|head| (head.name.clone(), head.stamp())).collect())
     }
 
     pub(super) fn basis(&self, item: &Item, stamps: &Stamps) -> Basis {

@@ -127,7 +127,8 @@ impl Round<'_> {
         let mut backoff = Backoff::new(context.session.patience);
         loop {
             let manifest = item.document.manifest.unpack();
-            let forecaster = Forecaster { context, kinds: &self.kinds, item, dry_runs: self.dry_runs };
+            let rehearsal = seen.rehearsal.as_ref();
+            let forecaster = Forecaster { context, kinds: &self.kinds, item, rehearsal, dry_runs: self.dry_runs };
             let secrecy = Secrecy::of(item.object(), &manifest);
             let mut work = Work { round: self, forecaster, seen: &seen, secrecy, manifest, draft: Draft::default() };
             match work.plan().await {
@@ -142,7 +143,7 @@ impl Round<'_> {
                         .because(format!("{} changes faster than it can be planned.", item.object())));
                 }
             }
-            seen.live = context.session.get(&item.resource, item.object()).await?;
+            (seen.live, seen.rehearsal) = (context.session.get(&item.resource, item.object()).await?, None);
             context.recall(std::slice::from_mut(&mut seen)).await?;
         }
     }

@@ -5,6 +5,7 @@ use std::{collections::BTreeSet, sync::Arc};
 use super::{RevisionChoice, Service};
 use crate::{
     auth::Caller,
+    cpu,
     model::{Action, Code, Held, Inventory, Result, Role, Stack},
     object::{Managers, Mask, Path, Secrecy, Shape, StackName, diff},
     plan::only_match,
@@ -85,7 +86,7 @@ impl Service {
                 snapshot: mask.object(bodies.get(&held.snapshot)?.unpack()),
             })
         };
-        Ok(Page { items: items.into_iter().map(view).collect::<Result<_>>()?, next })
+        Ok(Page { items: cpu::for_objects(items.len(), || items.into_iter().map(view).collect::<Result<_>>())?, next })
     }
 
     fn bodies_of<'h>(&self, held: impl Iterator<Item = &'h Held>) -> impl Future<Output = Result<Bodies>> {

@@ -42,10 +42,16 @@ pub struct Commit<'c> {
     pub entries: &'c [Entry],
     pub removed: &'c [ObjectKey],
     pub summary: Summary,
-    /// Whether everything in the plan was written.
-    pub complete: bool,
-    /// Make a revision even if nothing changed, to mark the stack as complete again.
-    pub always: bool,
+    pub extent: Extent,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Partial,
+    /// Everything in the plan was written.
+    Complete,
+    /// That too, and the stack was partial before, so it gets a revision even if nothing changed.
+    Mended,
 }
 
 pub enum Within<'w> {
@@ -128,7 +134,9 @@ impl Store {
         commit: Option<Commit<'_>>,
         entry: Option<AuditEntry>,
     ) -> Result<Vec<StackName>> {
-        let commit = commit.filter(|commit| commit.always || !commit.entries.is_empty() || !commit.removed.is_empty());
+        let commit = commit.filter(|commit| {
+            commit.extent == Extent::Mended || !commit.entries.is_empty() || !commit.removed.is_empty()
+        });
         let sealed = self.seal_entries(commit.as_ref().map_or(&[], |commit| commit.entries))?;
         let mut transaction = self.begin().await?;
         let mut losers = Vec::new();
@@ -185,8 +193,11 @@ impl Store {
         let mut by_stack: BTreeMap<StackName, Vec<ObjectKey>> = BTreeMap::new();
         rows.into_iter().for_each(|(key, stack)| by_stack.entry(stack).or_default().push(key));
         for (stack, keys) in &by_stack {
-            let loss =
-                Commit { summary: Summary { release: keys.len(), ..Summary::default() }, complete: true, ..*commit };
+            let loss = Commit {
+                summary: Summary { release: keys.len(), ..Summary::default() },
+                extent: Extent::Complete,
+                ..*commit
+            };
             Self::add_revision(transaction, stack, keys.clone(), &loss, apply).await?;
         }
         Ok(by_stack.into_keys().collect())
@@ -207,7 +218,7 @@ impl Store {
             .fetch_one(&mut **transaction)
             .await?;
         // A change to some objects leaves the rest as complete, or as partial, as they were.
-        let complete = commit.complete
+        let complete = commit.extent != Extent::Partial
             && (is_own && commit.plan.whole || {
                 let previous = sqlx::query_scalar("SELECT record FROM revisions WHERE stack = ? AND number = ?")
                     .bind(stack)

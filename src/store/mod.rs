@@ -32,7 +32,7 @@ pub use applies::Idempotency;
 pub use audit::AuditFilter;
 pub use bodies::Bodies;
 pub use drift::{DriftFilter, DriftUpdate, OpenDrift};
-pub use inventory::{Commit, Entry, Holding, Within};
+pub use inventory::{Commit, Entry, Extent, Holding, Within};
 pub use keys::{KeySource, write_private};
 pub use maintenance::{Retention, backup};
 pub use outbox::{Cursors, Outgoing};

@@ -61,9 +61,9 @@ pub fn list(plan: &PlanView, selection: &Selection) -> Markup {
     let (path, search) = (format!("/ui/plans/{}", plan.id), selection.search.trim().to_lowercase());
     let found: Vec<_> = (render::blocks(plan).into_iter().zip(1..))
         .filter(|(block, _)| {
-            selection
-                .action
-                .is_none_or(|action| action == block.change.action || action == Action::Delete && block.is_rename)
+            selection.action.is_none_or(|action| {
+                action == block.change.action || action == Action::Delete && block.renames.is_some()
+            })
         })
         .filter(|(block, _): &(_, usize)| block.heading.text.to_lowercase().contains(&search))
         .collect();
@@ -84,10 +84,11 @@ pub fn list(plan: &PlanView, selection: &Selection) -> Markup {
         }
         @if found.is_empty() { (empty("No change matches", html! { p { "Search for part of an object's kind, namespace or name." } })) }
         @for (block, number) in leaf.items {
-            @let is_whole = block.change.fields.is_none() && !block.is_rename;
-            @let is_open = block.body.len() <= if is_whole { UNFOLDED_LINES_OF_WHOLE } else { UNFOLDED_LINES };
-            @let (shown, rest) = block.body.split_at(block.body.len().min(MAX_LINES));
-            (fold(&block.heading, block.body.len(), is_open, html! {
+            @let is_whole = block.change.fields.is_none() && block.renames.is_none();
+            @let body = block.body();
+            @let is_open = body.len() <= if is_whole { UNFOLDED_LINES_OF_WHOLE } else { UNFOLDED_LINES };
+            @let (shown, rest) = body.split_at(body.len().min(MAX_LINES));
+            (fold(&block.heading, body.len(), is_open, html! {
                 (lines(shown))
                 @if !rest.is_empty() {
                     p.padded { a href={ (path) "/changes/" (number) } { "Show the whole diff, with " (count(rest.len(), "more line")) } }
@@ -137,9 +138,10 @@ pub async fn show_change(
     let render = move || {
         let block = number.checked_sub(1).and_then(|index| render::blocks(&plan).into_iter().nth(index));
         let block = block.ok_or_else(|| Code::NotFound.because(format!("The plan has no change {number}.")))?;
+        let body = block.body();
         let content = html! {
             h1 { "One change in the " a href={ "/ui/plans/" (id) } { "plan for " (plan.stack) } }
-            (fold(&block.heading, block.body.len(), true, lines(&block.body)))
+            (fold(&block.heading, body.len(), true, lines(&body)))
         };
         Ok(layout::page(Some(&visitor), &block.change.object.to_string(), content))
     };

@@ -4,7 +4,7 @@
 
 mod driver;
 #[path = "../service/support/mod.rs"]
-#[allow(unused_imports, reason = "this test needs only part of the harness")]
+#[allow(dead_code, unused_imports, reason = "this test needs only part of the harness")]
 mod support;
 
 use driver::{Browser, ENTER};

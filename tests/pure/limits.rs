@@ -2,7 +2,7 @@
 
 use kubeplan::{manifest::Limits, model::Code};
 
-use crate::support::{config_map, config_map_json, gzip, manifests, names, read_within, refused_with, tar};
+use crate::support::{config_map, config_map_json, gzip, issues, manifests, names, read_within, refused_with, tar};
 
 /// The limit that the body is over.
 #[track_caller]

@@ -9,6 +9,7 @@ mod masking;
 mod paths;
 mod reading;
 mod refusals;
+mod rendering;
 mod schema;
 mod support;
 mod update;

@@ -36,7 +36,7 @@ pub async fn run(lab: &Lab<'_>) -> Result<()> {
             Round { timings: &mut commands, ..round }.commands().await?;
         }
         let mut round = Round { lab, service: &service, workload: &mut workload, timings: &mut commands };
-        round.command("destroy {stack} --yes", "succeeded").await?;
+        round.command("destroy {stack} --yes --allow delete-data", "succeeded").await?;
         round.timings = &mut routes;
         round.call("Forget the stack, once", Method::DELETE, "/v1/stacks/{stack}", "").await?;
     }

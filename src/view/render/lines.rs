@@ -1,11 +1,11 @@
 //! Lines of a diff, and the rendering of one value or one field change.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use crate::object::{MASKED, Op, Shown};
+use crate::object::{MASKED, Op, Shown, is_blank};
 
 /// Values longer than this get lines of their own.
 const INLINE_WIDTH: usize = 60;
@@ -87,31 +87,46 @@ pub fn plain(lines: &[Line]) -> String {
 }
 
 /// A value in YAML's block style, as Kubernetes would read it back.
-pub fn yaml(value: &Value) -> Vec<String> {
-    let nest = |head: String, inner: &Value, is_item: bool| {
-        let mut lines = yaml(inner).into_iter();
-        let is_block = !crate::object::is_blank(inner) && (inner.is_object() || inner.is_array());
-        let first = if is_block && !is_item { head } else { format!("{head} {}", lines.next().unwrap_or_default()) };
-        let indent = if inner.is_string() || inner.is_array() && !is_item { "" } else { "  " };
-        std::iter::once(first)
-            .chain(lines.map(|line| if line.is_empty() { line } else { format!("{indent}{line}") }))
-            .collect::<Vec<_>>()
-    };
+pub fn yaml(value: &Value) -> String {
+    let mut text = String::new();
+    write_yaml(value, 0, &mut text);
+    text
+}
+
+/// Goes on with the line that `text` ends in, and indents the lines after that.
+fn write_yaml(value: &Value, indent: usize, text: &mut String) {
+    let pad = |text: &mut String, indent| text.extend(std::iter::repeat_n(' ', indent));
     match value {
         Value::Object(map) if !map.is_empty() => {
-            map.iter().flat_map(|(name, inner)| nest(format!("{}:", scalar(name)), inner, false)).collect()
+            for (index, (name, inner)) in map.iter().enumerate() {
+                pad(text, if index == 0 { 0 } else { indent });
+                text.extend([&*scalar(name), ":"]);
+                let indent = if inner.is_object() { indent + 2 } else { indent };
+                if (inner.is_object() || inner.is_array()) && !is_blank(inner) {
+                    text.push('\n');
+                    pad(text, indent);
+                } else {
+                    text.push(' ');
+                }
+                write_yaml(inner, indent, text);
+            }
         }
         Value::Array(items) if !items.is_empty() => {
-            items.iter().flat_map(|item| nest("-".to_owned(), item, true)).collect()
+            for (index, item) in items.iter().enumerate() {
+                pad(text, if index == 0 { 0 } else { indent });
+                text.push_str("- ");
+                write_yaml(item, if item.is_string() { indent } else { indent + 2 }, text);
+            }
         }
-        Value::String(text) if fits_block(text) => {
-            let header = if text.ends_with('\n') { "|" } else { "|-" };
-            std::iter::once(header.to_owned())
-                .chain(text.lines().map(|line| if line.is_empty() { String::new() } else { format!("  {line}") }))
-                .collect()
+        Value::String(block) if fits_block(block) => {
+            text.push_str(if block.ends_with('\n') { "|\n" } else { "|-\n" });
+            for line in block.lines() {
+                pad(text, if line.is_empty() { 0 } else { indent + 2 });
+                text.extend([line, "\n"]);
+            }
         }
-        Value::String(text) => vec![scalar(text)],
-        other => vec![other.to_string()],
+        Value::String(word) => text.extend([&*scalar(word), "\n"]),
+        other => text.extend([&other.to_string(), "\n"]),
     }
 }
 
@@ -125,14 +140,14 @@ fn fits_block(text: &str) -> bool {
             .all(|c| matches!(c, '\n' | '\t') || !c.is_control() && !matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}'))
 }
 
-fn scalar(text: &str) -> String {
+fn scalar(text: &str) -> Cow<'_, str> {
     let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@=".contains(c))
         && !text.ends_with(':');
     let is_keyword = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"]
         .iter()
         .any(|keyword| text.eq_ignore_ascii_case(keyword));
-    if is_word && !is_keyword || text == MASKED { text.to_owned() } else { Value::from(text).to_string() }
+    if is_word && !is_keyword || text == MASKED { text.into() } else { Value::from(text).to_string().into() }
 }
 
 fn inline(value: &Value) -> Option<String> {
@@ -142,7 +157,7 @@ fn inline(value: &Value) -> Option<String> {
 }
 
 fn as_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| yaml(value).join("\n") + "\n", str::to_owned)
+    value.as_str().map_or_else(|| yaml(value), str::to_owned)
 }
 
 pub(super) fn whole(value: &Value, tone: Tone, depth: usize) -> Vec<Line> {

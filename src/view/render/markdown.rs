@@ -62,24 +62,28 @@ pub fn plan(plan: &PlanView, limit: usize, link: Option<&str>) -> String {
             room -= room / share - part;
         }
     }
-    let mut blocks = blocks(plan);
+    let blocks = blocks(plan);
     if blocks.is_empty() {
         return text + &footer;
     }
     let headings = fit(blocks.iter().map(|block| block.heading.clone()).collect(), &mut room);
-    let mut by_size: Vec<_> = blocks.iter_mut().map(|block| (cost(&block.body), block)).collect();
+    let is_whole = headings.len() == blocks.len()
+        && headings.last().map(|line| &line.text) == blocks.last().map(|block| &block.heading.text);
+    // With no room for all the headings, there is none for a diff.
+    let mut bodies: Vec<_> = blocks.iter().filter(|_| is_whole).map(Block::body).collect();
+    let mut by_size: Vec<_> = bodies.iter_mut().map(|body| (cost(body), body)).collect();
     by_size.sort_by_key(|(cost, _)| *cost);
     let mut cut = 0;
-    for (cost, Block { body, .. }) in by_size {
+    for (cost, body) in by_size {
         match room.checked_sub(cost) {
             Some(left) => room = left,
             None => cut += usize::from(!std::mem::take(body).is_empty()),
         }
     }
-    let is_whole = headings.len() == blocks.len()
-        && headings.last().map(|line| &line.text) == blocks.last().map(|block| &block.heading.text);
     let lines: Vec<_> = match is_whole {
-        true => blocks.into_iter().flat_map(|block| std::iter::once(block.heading).chain(block.body)).collect(),
+        true => {
+            headings.into_iter().zip(bodies).flat_map(|(heading, body)| std::iter::once(heading).chain(body)).collect()
+        }
         false => headings,
     };
     text += &match lines.len() > UNFOLDED_LINES {

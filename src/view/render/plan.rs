@@ -15,9 +15,15 @@ use crate::{
 pub struct Block<'b> {
     pub change: &'b Change,
     pub heading: Line,
-    pub body: Vec<Line>,
-    /// It also stands for the deletion of the object that this one succeeds under a new name.
-    pub is_rename: bool,
+    /// The deletion that it also stands for, of the object that this one succeeds under a new name.
+    pub renames: Option<&'b Change>,
+}
+
+impl Block<'_> {
+    /// The diff. It is most of the cost of a block, and a page shows few of them.
+    pub fn body(&self) -> Vec<Line> {
+        self.renames.map_or_else(|| body(self.change), |old| body_of_rename(old, self.change))
+    }
 }
 
 pub fn summary(summary: &Summary) -> String {
@@ -42,8 +48,9 @@ pub fn plan_for_review(plan: &PlanView) -> Vec<Line> {
         0,
         format!("Plan for the stack {} on {}, against revision {}", plan.stack, plan.cluster, plan.base_revision),
     )];
-    for Block { heading, body, .. } in blocks(plan) {
-        lines.extend([Line::blank(), heading].into_iter().chain(body));
+    for block in blocks(plan) {
+        let body = block.body();
+        lines.extend([Line::blank(), block.heading].into_iter().chain(body));
     }
     lines.extend(remarks(plan));
     lines.extend([Line::blank(), Tone::Heading.at(0, format!("Plan: {}.", summary(&plan.summary)))]);
@@ -110,7 +117,12 @@ fn stem(change: &Change) -> Option<&str> {
     (is_hex || is_encoded).then_some(stem)
 }
 
-fn renamed<'b>(old: &Change, new: &'b Change) -> Block<'b> {
+fn renamed<'b>(old: &'b Change, new: &'b Change) -> Block<'b> {
+    let heading = Tone::Changed.at(0, format!("{} will be created, and {} deleted", new.object, old.object.name));
+    Block { change: new, heading, renames: Some(old) }
+}
+
+fn body_of_rename(old: &Change, new: &Change) -> Vec<Line> {
     let comparable = |body: &Option<Value>| {
         let mut body = body.clone().unwrap_or_default();
         strip_server_fields(&mut body);
@@ -122,8 +134,7 @@ fn renamed<'b>(old: &Change, new: &'b Change) -> Block<'b> {
     let changes = diff(&comparable(&old.before), &comparable(&new.after), &Shape::unknown());
     let mut body: Vec<_> = changes.iter().flat_map(|change| field(&mask.change(change), None, "", 1)).collect();
     body.extend(new.object.is(kinds::SECRET).then(|| Tone::Note.at(1, "Its values are masked, and may differ too.")));
-    let heading = Tone::Changed.at(0, format!("{} will be created, and {} deleted", new.object, old.object.name));
-    Block { change: new, heading, body, is_rename: true }
+    body
 }
 
 fn block(change: &Change) -> Block<'_> {
@@ -142,15 +153,19 @@ fn block(change: &Change) -> Block<'_> {
         Verified::Schema => " (checked against the submitted CRD)",
         Verified::None => " (not checked)",
     };
+    Block { change, heading: tone.at(0, format!("{} {verb}{from}{checked}", change.object)), renames: None }
+}
+
+fn body(change: &Change) -> Vec<Line> {
     let mut body: Vec<_> = change.effects.iter().map(|effect| Tone::Note.at(1, &effect.message)).collect();
     // What was asked for comes before what merely follows from it.
     let (following, asked): (Vec<_>, Vec<_>) = change.fields().iter().partition(|field| field.cause == Cause::Server);
     body.extend(asked.into_iter().chain(following).flat_map(planned));
-    if let Some(object) = change.after.as_ref().or(change.before.as_ref()) {
-        body.extend(whole(&without_identity(object), tone, 1));
+    for (object, tone) in [(&change.after, Tone::Added), (&change.before, Tone::Removed)] {
+        body.extend(object.iter().flat_map(|object| whole(&without_identity(object), tone, 1)));
     }
     body.extend(change.unknown.iter().map(|path| Tone::Added.at(1, format!("{path}: (known after apply)"))));
-    Block { change, heading: tone.at(0, format!("{} {verb}{from}{checked}", change.object)), body, is_rename: false }
+    body
 }
 
 /// The heading says these already.

@@ -25,7 +25,6 @@ pub struct Setup {
     cluster: Option<Cluster>,
     kubeconfig: Option<PathBuf>,
     config: Option<String>,
-    environment: Vec<(String, String)>,
 }
 
 impl Setup {
@@ -49,11 +48,6 @@ impl Setup {
         Self { config: Some(text.to_owned()), ..self }
     }
 
-    pub fn env(mut self, name: &str, value: &str) -> Self {
-        self.environment.push((name.to_owned(), value.to_owned()));
-        self
-    }
-
     #[track_caller]
     pub fn start(self) -> TestApp {
         let cluster = self.cluster.unwrap_or_else(Cluster::shared);
@@ -64,7 +58,6 @@ impl Setup {
             // With no idle connections, a request after a restart never meets a dead one.
             client: client.pool_max_idle_per_host(0).build().unwrap(),
             cluster,
-            environment: self.environment,
             port: free_port().unwrap(),
             transcript: Transcript::default(),
             folder: scratch(),
@@ -82,7 +75,6 @@ pub struct TestApp {
     process: Arc<Mutex<Option<Process>>>,
     pub cluster: Cluster,
     kubeconfig: PathBuf,
-    environment: Vec<(String, String)>,
     port: u16,
     client: reqwest::Client,
     transcript: Transcript,
@@ -169,7 +161,7 @@ impl TestApp {
         // Nothing of the user's comes along: not a kubeconfig, a proxy, a git identity or a token.
         command.env_clear().envs(std::env::vars_os().filter(|(name, _)| name == "PATH" || name == "LLVM_PROFILE_FILE"));
         command.env("HOME", self.folder.path()).env("KUBECONFIG", &self.kubeconfig);
-        command.env("KUBEPLAN_ADMIN_TOKEN", ADMIN_TOKEN).envs(self.environment.iter().cloned());
+        command.env("KUBEPLAN_ADMIN_TOKEN", ADMIN_TOKEN);
     }
 
     /// Starts the service on the same data and port, after a `kill -9` if it still runs.

@@ -119,12 +119,7 @@ impl Cluster {
     }
 
     /// Runs `kubectl ARGUMENTS` through the shell, so quote as you would there. It must succeed.
-    #[track_caller]
-    pub fn kubectl(&self, arguments: &str) -> String {
-        self.kubectl_with(arguments, "")
-    }
-
-    /// The same with standard input, for `-f -`.
+    /// `input` is for `-f -`.
     #[track_caller]
     pub fn kubectl_with(&self, arguments: &str, input: impl Body) -> String {
         let mut file = tempfile::tempfile().unwrap();

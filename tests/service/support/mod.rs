@@ -10,8 +10,6 @@
 //! assert_eq!(drifted(&stack.drift()), ["deleted ConfigMap/settings"]);
 //! ```
 
-#![allow(dead_code)]
-
 mod app;
 mod cluster;
 mod identity;

@@ -58,10 +58,6 @@ impl Call {
         self.method != Method::GET && !self.is_dry_run() && !is_review
     }
 
-    pub fn succeeded(&self) -> bool {
-        self.status.is_some_and(|status| status < 300)
-    }
-
     /// The end of the path of the object that it is about: `configmaps/settings`.
     pub fn target(&self) -> String {
         let mut parts: Vec<_> = self.path.split('/').map(str::to_owned).collect();

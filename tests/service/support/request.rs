@@ -37,7 +37,6 @@ pub struct Request {
     url: reqwest::Url,
     headers: HeaderMap,
     body: Option<Vec<u8>>,
-    timeout: Duration,
     transcript: Transcript,
 }
 
@@ -49,7 +48,6 @@ impl Request {
             url: url.parse().unwrap(),
             headers: HeaderMap::new(),
             body: None,
-            timeout: Duration::from_secs(180),
             transcript: Transcript::default(),
         }
     }
@@ -96,11 +94,6 @@ impl Request {
         self.body(body).header("content-type", "application/json")
     }
 
-    /// The client hangs up after this long.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
-    }
-
     #[track_caller]
     pub fn send(self) -> Reply {
         self.try_send().expect("an answer")
@@ -122,7 +115,8 @@ impl Request {
 
     fn try_open(self) -> reqwest::Result<Stream> {
         let asked = format!("{} {}", self.method, self.url);
-        let mut request = self.client.request(self.method, self.url).headers(self.headers).timeout(self.timeout);
+        let mut request =
+            self.client.request(self.method, self.url).headers(self.headers).timeout(Duration::from_secs(180));
         if let Some(body) = self.body {
             request = request.body(body);
         }
