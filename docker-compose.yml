@@ -34,7 +34,7 @@ services:
 
   kubeplan:
     build: .
-    image: kubeplan:0.1.0
+    image: kubeplan:0.2.0
     pull_policy: build
     depends_on:
       k3s:

@@ -60,7 +60,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: kubeplan
-          image: kubeplan:0.1.0
+          image: kubeplan:0.2.0
           env:
             - name: KUBEPLAN_CONFIG
               value: /etc/kubeplan/config.toml

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use crate::{
     auth::IssuerConfig,
     cluster::Source,
+    files::read_text,
     manifest,
     model::Period,
     object::{ClusterName, ManagerList},
@@ -171,7 +172,6 @@ impl Default for Notifications {
 impl Config {
     pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
         let Some(file) = file else { return Ok(Self::default()) };
-        let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
-        toml::from_str(&text).with_context(|| format!("{} is not a valid configuration", file.display()))
+        toml::from_str(&read_text(file)?).with_context(|| format!("{} is not a valid configuration", file.display()))
     }
 }

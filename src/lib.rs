@@ -12,6 +12,7 @@ pub mod config;
 pub mod cpu;
 pub mod crypto;
 pub mod drift;
+pub mod files;
 pub mod heal;
 pub mod hooks;
 pub mod manifest;

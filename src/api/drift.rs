@@ -43,7 +43,7 @@ pub async fn get_drift(
     Ok(format.render(&service.stack_drift(&caller, &stack, query.fresh.unwrap_or(false)).await?, render::drift))
 }
 
-#[derive(Deserialize, IntoParams)]
+#[derive(Default, PartialEq, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct DriftQuery {
     cluster: Option<ClusterName>,
@@ -103,13 +103,16 @@ pub async fn search_drift(
     Query(query): Query<DriftQuery>,
     window: Window,
 ) -> Result<Response> {
+    let is_filtered = query != DriftQuery::default();
     let (Page { items, next }, unknown_stacks) = service.search_drift(&caller, query.search(None)?, &window).await?;
     Ok(format.render(&DriftList { items, next, unknown_stacks }, |list| {
         let unknown = list
             .unknown_stacks
             .iter()
             .map(|stack| Tone::Warning.at(0, format!("The drift of the stack {stack} is unknown.")));
-        render::drifted(&list.items).into_iter().chain(unknown).chain(render::more(&list.next)).collect()
+        let caveat = "That is for these filters, which must match exactly. Leave them out to see all drift.";
+        let caveat = (is_filtered && list.items.is_empty()).then(|| Tone::Note.at(0, caveat));
+        render::drifted(&list.items).into_iter().chain(caveat).chain(unknown).chain(render::more(&list.next)).collect()
     }))
 }
 

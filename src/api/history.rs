@@ -106,9 +106,7 @@ pub async fn diff_revisions(
     Path((stack, revision)): Path<(StackName, RevisionChoice)>,
     Query(query): Query<DiffQuery>,
 ) -> Result<Response> {
-    Ok(format.render(&service.diff_revisions(&caller, &stack, query.from, revision).await?, |diff| {
-        render::object_changes(&diff.changes)
-    }))
+    Ok(format.render(&service.diff_revisions(&caller, &stack, query.from, revision).await?, render::revision_diff))
 }
 
 #[derive(Deserialize, IntoParams)]

@@ -95,7 +95,7 @@ pub fn router(service: &App, others: Router<App>) -> anyhow::Result<Router> {
         .config(utoipa_swagger_ui::Config::default().validator_url("none"));
     let origins = service.config.cors_origins.iter().map(|origin| match origin.as_str() {
         "*" => anyhow::bail!("cors_origins lists origins, such as https://portal.example.com; `*` is not one"),
-        origin => Ok(HeaderValue::from_str(origin)?),
+        origin => Ok(HeaderValue::from_str(origin.trim_end_matches('/'))?),
     });
     let origins = origins.collect::<anyhow::Result<Vec<_>>>()?;
     let cors = (!origins.is_empty()).then(|| {

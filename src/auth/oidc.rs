@@ -16,6 +16,7 @@ use wildmatch::WildMatch;
 
 use super::{Caller, RightsSpec};
 use crate::{
+    files::read_text,
     model::{ActAs, Actor, Code, Error, Result, Rights, Role},
     object::ClusterName,
 };
@@ -187,7 +188,7 @@ impl Issuer {
     async fn fetch(&self, url: &str) -> anyhow::Result<Value> {
         let mut request = self.client.get(url);
         if let Some(file) = &self.config.token_file {
-            request = request.bearer_auth(tokio::fs::read_to_string(file).await?.trim());
+            request = request.bearer_auth(read_text(file)?.trim());
         }
         Ok(request.send().await?.error_for_status()?.json().await?)
     }

@@ -8,12 +8,25 @@ use http::{HeaderMap, HeaderValue, Method, header};
 use reqwest::{RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 
-use crate::view::{Page, Problem};
+use crate::{
+    files::read_text,
+    view::{Page, Problem},
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the service takes by default to give up on a request itself.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(660);
 const LARGEST_PAGE: usize = 1000;
+/// Words in the errors of the HTTP and TLS libraries, and what to do about each.
+const REMEDIES: [(&str, &str); 4] = [
+    (
+        "CaUsedAsEndEntity",
+        "The service's certificate is marked as an authority's; make it with basicConstraints=CA:FALSE",
+    ),
+    ("UnknownIssuer", "Give the authority that signed the service's certificate, with --ca-file"),
+    ("InvalidContentType", "It does not speak TLS; try http:// in KUBEPLAN_URL"),
+    ("invalid HTTP version", "It may speak only TLS; try https:// in KUBEPLAN_URL"),
+];
 
 #[derive(Args)]
 pub struct Connection {
@@ -56,8 +69,7 @@ impl Connection {
             // Manifests hold secrets, and go only where they were sent.
             .redirect(reqwest::redirect::Policy::none());
         if let Some(file) = &self.ca_file {
-            let pem = std::fs::read(file).with_context(|| format!("cannot read {}", file.display()))?;
-            let certificates = reqwest::Certificate::from_pem_bundle(&pem).unwrap_or_default();
+            let certificates = reqwest::Certificate::from_pem_bundle(read_text(file)?.as_bytes()).unwrap_or_default();
             ensure!(!certificates.is_empty(), "{} holds no PEM certificate", file.display());
             http = http.tls_certs_only(certificates);
         } else if url.scheme() == "http" {
@@ -70,7 +82,7 @@ impl Connection {
     /// There is no flag for the token itself, since other users can read a process's arguments.
     fn authorization(&self) -> anyhow::Result<HeaderValue> {
         let token = match &self.token_file {
-            Some(file) => std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?,
+            Some(file) => read_text(file)?,
             None => std::env::var("KUBEPLAN_TOKEN").unwrap_or_default(),
         };
         ensure!(!token.trim().is_empty(), "there is no token: set KUBEPLAN_TOKEN, or give --token-file");
@@ -102,7 +114,9 @@ impl Client {
     pub async fn text(&self, request: RequestBuilder) -> anyhow::Result<String> {
         let unreachable = |error: reqwest::Error| {
             let cause = anyhow::Error::from(error).root_cause().to_string();
-            anyhow::anyhow!("no answer from {} ({cause}). Check that the service runs, and KUBEPLAN_URL", self.base)
+            let remedy = REMEDIES.iter().find(|(sign, _)| cause.contains(sign));
+            let remedy = remedy.map_or("Check that the service runs, and KUBEPLAN_URL", |(_, remedy)| remedy);
+            anyhow::anyhow!("no answer from {} ({cause}). {remedy}", self.base)
         };
         let response = request.send().await.map_err(unreachable)?;
         let (status, body) = (response.status(), response.text().await.map_err(unreachable)?);

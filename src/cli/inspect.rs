@@ -94,7 +94,7 @@ impl History {
         if let Some(number) = self.revision {
             let diff: RevisionDiff =
                 client.view(client.get(&format!("/v1/stacks/{}/revisions/{number}/diff", self.stack))).await?;
-            output.result(&diff, |diff| render::object_changes(&diff.changes))?;
+            output.result(&diff, render::revision_diff)?;
         } else if self.object.is_some() {
             self.list(client, output, "history", render::object_changes).await?;
         } else if self.drift {

@@ -26,7 +26,7 @@ pub enum Command {
         #[command(flatten)]
         data: Data,
         /// The address to listen on [default: 127.0.0.1:8080]
-        #[arg(long, env = "KUBEPLAN_LISTEN", value_name = "ADDRESS")]
+        #[arg(long, env = "KUBEPLAN_LISTEN", value_name = "IP:PORT")]
         listen: Option<SocketAddr>,
         /// The address under which people reach the service, for links
         #[arg(long, env = "KUBEPLAN_PUBLIC_URL", value_name = "URL")]

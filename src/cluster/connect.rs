@@ -42,12 +42,21 @@ impl Cluster {
         if let Some(connection) = &*slot {
             return Ok(connection.clone());
         }
-        let unusable = |error: BoxError| ClusterError::Unavailable(format!("its kubeconfig cannot be used: {error}"));
+        let unusable = |error: BoxError| self.unusable(&error);
         let config = self.source.load().await.map_err(unusable)?;
         let impersonates = config.auth_info.impersonate.is_some();
         // Building a client runs the exec plugin, if there is one.
         let built = tokio::task::spawn_blocking(|| build(config)).await.map_err(|error| unusable(error.into()))?;
         Ok(slot.insert(Connection { client: built.map_err(unusable)?, impersonates, made: Instant::now() }).clone())
+    }
+
+    fn unusable(&self, error: &BoxError) -> ClusterError {
+        ClusterError::Unavailable(format!("the kubeconfig for {} cannot be used: {error}", self.name))
+    }
+
+    /// Reads the kubeconfig, and connects to nothing.
+    pub async fn check_source(&self) -> Result<(), ClusterError> {
+        self.source.load().await.map(drop).map_err(|error| self.unusable(&error))
     }
 
     /// Makes the next call read the kubeconfig and run its exec plugin again.
@@ -60,17 +69,16 @@ impl Source {
     async fn load(&self) -> Result<Config, BoxError> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         // kube's errors for a malformed file quote it, credentials and all.
-        let unreadable = |_| "it is missing or malformed; set KUBECONFIG, or name a kubeconfig in the configuration";
-        Ok(match (&self.kubeconfig, &self.context) {
-            (None, None) => Config::infer().await.map_err(|_| unreadable(()))?,
-            (None, Some(_)) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read().map_err(|_| unreadable(()))?, &options).await?
-            }
-            (Some(path), _) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path).map_err(|_| unreadable(()))?, &options)
-                    .await?
-            }
-        })
+        let unreadable = || match &self.kubeconfig {
+            Some(path) => format!("{} is missing or malformed", path.display()),
+            None => "it is missing or malformed; set KUBECONFIG, or name a kubeconfig in the configuration".to_owned(),
+        };
+        let file = match (&self.kubeconfig, &self.context) {
+            (None, None) => return Ok(Config::infer().await.map_err(|_| unreadable())?),
+            (None, Some(_)) => Kubeconfig::read(),
+            (Some(path), _) => Kubeconfig::read_from(path),
+        };
+        Ok(Config::from_custom_kubeconfig(file.map_err(|_| unreadable())?, &options).await?)
     }
 }
 

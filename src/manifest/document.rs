@@ -14,6 +14,7 @@ use crate::{
 };
 
 const WAVE: &str = "kubeplan/wave";
+const PRUNE: &str = "kubeplan/prune";
 const HELM_HOOK: &str = "helm.sh/hook";
 const HELM_WEIGHT: &str = "helm.sh/hook-weight";
 
@@ -34,13 +35,15 @@ pub struct Document {
     /// Absent unless an annotation sets it.
     pub wave: Option<Wave>,
     pub hook: Option<Hook>,
+    /// What is wrong with annotations that are meant for kubeplan, and that do nothing.
+    pub slips: Vec<String>,
     origin: Option<Origin>,
 }
 
 /// Whether an object must outlive its place in the stack.
 pub fn is_protected(annotation: impl Fn(&str) -> Option<String>) -> bool {
     let is = |name: &str, value: &str| annotation(name).is_some_and(|text| text.trim().eq_ignore_ascii_case(value));
-    is("kubeplan/prune", "false") || is("helm.sh/resource-policy", "keep")
+    is(PRUNE, "false") || is("helm.sh/resource-policy", "keep")
 }
 
 impl Document {
@@ -52,14 +55,14 @@ impl Document {
         let object = identify(&value).map_err(|flaw| fail(None, flaw))?;
         quirks::clean(&object, &mut value);
         let (wave, hook) = schedule(&value).map_err(|flaw| fail(Some(&object), flaw))?;
-        Ok(Self { object, manifest: Packed::of(&value), wave, hook, origin: Some(origin) })
+        Ok(Self { object, manifest: Packed::of(&value), wave, hook, slips: slips(&value), origin: Some(origin) })
     }
 
     /// A manifest from an earlier revision.
     pub fn stored(object: ObjectRef, manifest: Packed) -> Self {
         let scheduled = [WAVE, HELM_HOOK].iter().any(|annotation| manifest.text().contains(annotation));
         let (wave, hook) = scheduled.then(|| schedule(&manifest.unpack()).ok()).flatten().unwrap_or_default();
-        Self { object, manifest, wave, hook, origin: None }
+        Self { object, manifest, wave, hook, slips: Vec::new(), origin: None }
     }
 
     pub fn place(&self) -> Option<String> {
@@ -133,6 +136,20 @@ fn identify(value: &Value) -> Result<ObjectRef, Flaw> {
         }
     }
     Ok(object)
+}
+
+fn slips(manifest: &Value) -> Vec<String> {
+    let is_flag = |text: &str| ["true", "false"].iter().any(|flag| text.trim().eq_ignore_ascii_case(flag));
+    let slip = |(name, value): (&String, &Value)| match name.as_str() {
+        WAVE => None,
+        PRUNE if value.as_str().is_some_and(is_flag) => None,
+        PRUNE => Some(format!("{PRUNE} protects it only with the value \"false\".")),
+        _ if name.starts_with("kubeplan/") => {
+            Some(format!("the annotation {name:.100} does nothing. There are {PRUNE} and {WAVE}."))
+        }
+        _ => None,
+    };
+    manifest["metadata"]["annotations"].as_object().into_iter().flatten().filter_map(slip).collect()
 }
 
 fn schedule(manifest: &Value) -> Result<(Option<Wave>, Option<Hook>), Flaw> {

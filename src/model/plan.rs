@@ -347,6 +347,8 @@ pub enum WarningCode {
     Held,
     HookSkipped,
     JobFinished,
+    /// One of kubeplan's annotations, or a rule in the stack's settings, seems to be misspelt.
+    NoEffect,
     NotVerified,
     Released,
     ReplicasKept,

@@ -190,8 +190,13 @@ impl ObjectRef {
         ObjectKey::new(self.group(), &self.kind, self.namespace.as_deref(), &self.name)
     }
 
-    /// Whether `Kind/name` or `Kind/namespace/name` means this object. The kind may be in any
-    /// case, and may carry its group, as in `Certificate.cert-manager.io`.
+    /// Whether `word` is its kind in any case, or that kind's plural or short name.
+    pub fn is_meant_by(&self, word: &str) -> bool {
+        kinds::meant_by(word).iter().any(|kind| kind.eq_ignore_ascii_case(&self.kind))
+    }
+
+    /// Whether `Kind/name` or `Kind/namespace/name` means this object. The kind
+    /// may carry its group, as in `Certificate.cert-manager.io`.
     pub fn is_named(&self, text: &str) -> bool {
         let Some((kind, rest)) = text.split_once('/') else { return false };
         let (kind, group) = kind.split_once('.').map_or((kind, None), |(kind, group)| (kind, Some(group)));
@@ -199,7 +204,7 @@ impl ObjectRef {
             Some((namespace, name)) => name == self.name && namespace == self.namespace.as_deref().unwrap_or(""),
             None => rest == self.name,
         };
-        named && kind.eq_ignore_ascii_case(&self.kind) && group.is_none_or(|group| group == self.group())
+        named && self.is_meant_by(kind) && group.is_none_or(|group| group == self.group())
     }
 }
 

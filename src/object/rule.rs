@@ -23,11 +23,14 @@ pub struct Rule {
 
 impl ObjectRef {
     /// Whether it matches patterns for its group, kind, namespace and name. An absent one matches anything.
-    pub fn fits(&self, patterns: [&Option<String>; 4]) -> bool {
-        let parts = [self.group(), &self.kind, self.namespace.as_deref().unwrap_or(""), &self.name];
-        patterns.into_iter().zip(parts).all(|(pattern, part)| {
+    pub fn fits(&self, [group, kind, namespace, name]: [&Option<String>; 4]) -> bool {
+        let fits = |pattern: &Option<String>, part: &str| {
             pattern.as_ref().is_none_or(|pattern| WildMatch::new_case_insensitive(pattern).matches(part))
-        })
+        };
+        fits(name, &self.name)
+            && fits(namespace, self.namespace.as_deref().unwrap_or(""))
+            && fits(group, self.group())
+            && (fits(kind, &self.kind) || kind.as_ref().is_some_and(|word| self.is_meant_by(word)))
     }
 }
 

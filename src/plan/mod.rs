@@ -16,6 +16,7 @@ mod refusal;
 mod rehearsal;
 mod removal;
 mod resolve;
+mod slips;
 mod source;
 mod submitted;
 mod work;

@@ -140,6 +140,7 @@ impl Context<'_> {
         if items.is_empty() && draft.findings.is_empty() && !draft.warnings.is_empty() {
             return Err(Finding::general(None, "The submission holds nothing but Helm hooks that are skipped.").into());
         }
+        self.warn_of_slips(&items, &mut draft);
         let seen = self.survey(monitor, &items, &mut draft).await?;
         self.plan_submitted(seen, &mut draft).await?;
         self.guard_replaced_containers(&items, &mut draft).await?;

@@ -213,7 +213,10 @@ impl<'w> Work<'w> {
                         || error.is(409)
                         || error.refusal().is_some_and(|refusal| refusal.details.kind == "namespaces") =>
                 {
-                    self.not_verified("its Namespace is new, and the stand-in namespace would not take it")
+                    let stand_in = &self.round.context.policy.stand_in_namespace;
+                    self.not_verified(&format!(
+                        "its Namespace is new, and the stand-in namespace, {stand_in}, would not take it"
+                    ))
                 }
                 Err(error) => self.excuse(error, &request, None).await?,
             };

@@ -19,15 +19,17 @@ use crate::{
     auth::generate_secret,
     cluster::Source,
     config::Config,
+    files::{read_text, write_private},
     heal, hooks, notify,
     object::ClusterName,
     sandbox::{Options, Sandbox},
     service::Service,
-    store::{KeySource, Store, write_private},
+    store::{KeySource, Store},
     ui,
 };
 
 const ADMIN_TOKEN_FILE: &str = "admin-token";
+const GUESSABLE_TOKEN_BYTES: usize = 16;
 /// How long open requests get to be answered, once no apply is running.
 const LAST_ANSWERS: Duration = Duration::from_secs(3);
 
@@ -46,6 +48,13 @@ pub async fn serve(
     let token_file = admin_token.is_none().then(|| config.data_dir.join(ADMIN_TOKEN_FILE));
     let admin_token = token_file.as_deref().map_or(Ok(admin_token.unwrap_or_default()), stored_token)?;
     anyhow::ensure!(!admin_token.trim().is_empty(), "the admin token is empty");
+
+    if admin_token.trim().len() < GUESSABLE_TOKEN_BYTES {
+        tracing::warn!("the admin token is short enough to guess; make one with `openssl rand -hex 32`");
+    }
+    if config.public_url.as_ref().is_some_and(|url| !url.contains("://")) {
+        tracing::warn!("public_url does not start with https:// or http://, so links to the pages will not work");
+    }
 
     let sandbox = if in_sandbox {
         Some(Sandbox::start(&config.data_dir.join("sandbox"), Options::default()).await?)
@@ -90,7 +99,7 @@ fn stored_token(file: &Path) -> anyhow::Result<String> {
         write_private(file, (generate_secret("kp_")? + "\n").as_bytes())?;
         tracing::info!(file = %file.display(), "made the admin token");
     }
-    std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
+    read_text(file)
 }
 
 async fn prune(service: Arc<Service>) {
@@ -114,7 +123,7 @@ fn greet(sandbox: &Sandbox, url: &str, token_file: Option<&Path>) {
     let (kubeconfig, programs) =
         (quoted(sandbox.kubeconfig()), quoted(sandbox.kubectl().parent().unwrap_or(Path::new("."))));
     println!(
-        "\nThe sandbox is up: a real API server with no nodes. In another terminal:\n\n  \
+        "\nThe sandbox is up: a real API server with no nodes, so pods never run. In another terminal:\n\n  \
          export KUBECONFIG={kubeconfig} PATH={programs}:$PATH\n  \
          export KUBEPLAN_URL={url} KUBEPLAN_TOKEN={token}\n  \
          curl -H \"Authorization: Bearer $KUBEPLAN_TOKEN\" -H 'Accept: text/plain' \\\n    \

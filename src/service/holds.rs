@@ -29,7 +29,11 @@ pub struct HoldRequest {
 
 /// One of a stack's objects. What is left out must not be needed to tell it from the others.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(
+    rename_all = "camelCase",
+    deny_unknown_fields,
+    expecting = r#"an object like {"kind": "Deployment", "name": "web"}"#
+)]
 pub struct ObjectSelector {
     pub api_version: Option<String>,
     pub kind: String,

@@ -63,6 +63,11 @@ impl Service {
         let store = Arc::new(store);
         let usual = config.clusters.is_empty().then(|| (ClusterName::default(), Source::default()));
         let clusters = Clusters::new(config.clusters.clone().into_iter().chain(usual));
+        for cluster in clusters.iter() {
+            if let Err(error) = cluster.check_source().await {
+                tracing::warn!(%error, "a cluster cannot be reached");
+            }
+        }
         let monitor = Arc::new(Monitor::new(&store, &clusters, &config.plan.by_hand));
         let crate::config::Planning { stand_in_namespace, lifetime, by_hand, deployers } = config.plan.clone();
         let planner = Arc::new(Planner {

@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -14,7 +13,10 @@ use super::{
     Store,
     vault::{Key, Vault},
 };
-use crate::crypto::random;
+use crate::{
+    crypto::random,
+    files::{read_text, write_private},
+};
 
 const KEY_FILE: &str = "key";
 /// Holds the new key while a rotation is under way, so that a crash at any point loses neither.
@@ -31,29 +33,18 @@ pub enum KeySource {
 
 impl KeySource {
     fn read(&self, directory: &Path) -> anyhow::Result<Key> {
-        let text = match self {
-            Self::Text(text) => text.clone(),
+        let (text, origin) = match self {
+            Self::Text(text) => (text.clone(), "KUBEPLAN_KEY".to_owned()),
             Self::DataDirectory => return Self::File(directory.join(KEY_FILE)).read(directory),
-            Self::File(path) => fs::read_to_string(path).with_context(|| {
-                format!("the database is encrypted, and its key cannot be read from {}; restore that file or supply the key", path.display())
-            })?,
+            Self::File(path) => (read_text(path)?, path.display().to_string()),
         };
         let bytes = BASE64_STANDARD.decode(text.trim()).ok().and_then(|bytes| Key::try_from(bytes).ok());
-        bytes.ok_or_else(|| anyhow!("a key is 32 bytes in base64, as `openssl rand -base64 32` prints"))
+        bytes.ok_or_else(|| anyhow!("{origin} holds no key, which is 32 bytes in base64"))
     }
-}
 
-/// Writes a file that only its owner can read, whole or not at all.
-pub fn write_private(path: &Path, content: &[u8]) -> anyhow::Result<()> {
-    let directory = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let write = || -> anyhow::Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(directory)?;
-        file.write_all(content)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(fs::File::open(directory)?.sync_all()?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    fn read_new(&self, directory: &Path) -> anyhow::Result<Key> {
+        self.read(directory).context("a new key is needed; make one with `openssl rand -base64 32`")
+    }
 }
 
 fn generate(path: &Path) -> anyhow::Result<Key> {
@@ -65,8 +56,9 @@ fn generate(path: &Path) -> anyhow::Result<Key> {
 pub(super) async fn unlock(writer: &SqlitePool, directory: &Path, source: &KeySource) -> anyhow::Result<Vault> {
     let own_file = matches!(source, KeySource::DataDirectory).then(|| directory.join(KEY_FILE));
     let Some(sealed) = sqlx::query_scalar::<_, Vec<u8>>("SELECT sealed FROM keys").fetch_optional(writer).await? else {
-        let key =
-            own_file.filter(|file| !file.exists()).map_or_else(|| source.read(directory), |file| generate(&file))?;
+        let key = own_file
+            .filter(|file| !file.exists())
+            .map_or_else(|| source.read_new(directory), |file| generate(&file))?;
         let vault = Vault::new(&key, random()?);
         sqlx::query("INSERT INTO keys (id, sealed) VALUES (1, ?)")
             .bind(vault.seal_bytes(&vault.digest_key)?)
@@ -80,7 +72,7 @@ pub(super) async fn unlock(writer: &SqlitePool, directory: &Path, source: &KeySo
         fs::rename(next, directory.join(KEY_FILE))?;
         return Ok(vault);
     }
-    open(source.read(directory)?)
+    open(source.read(directory).context("the database is encrypted; restore its key file, or supply the key")?)
         .ok_or_else(|| anyhow!("this is not the key that the database in {} was encrypted with", directory.display()))
 }
 
@@ -88,7 +80,7 @@ impl Store {
     /// Encrypts everything again with `new`, in one transaction, and closes the store.
     pub async fn rotate_key(self, directory: &Path, new: &KeySource) -> anyhow::Result<()> {
         let next = directory.join(NEXT_KEY_FILE);
-        let key = if matches!(new, KeySource::DataDirectory) { generate(&next)? } else { new.read(directory)? };
+        let key = if matches!(new, KeySource::DataDirectory) { generate(&next)? } else { new.read_new(directory)? };
         let vault = Vault::new(&key, self.vault.digest_key);
         if self.vault.try_open(&vault.seal_bytes(b"")?).is_some() {
             bail!("the new key is the same as the old one");

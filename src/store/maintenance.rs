@@ -112,10 +112,14 @@ impl Store {
 
 /// Copies the database in `directory` to a new file, consistently, while the service runs.
 pub async fn backup(directory: &Path, to: &Path) -> anyhow::Result<()> {
+    if to.is_dir() {
+        bail!("{} is a folder; name the file to make", to.display());
+    }
     if to.exists() {
         bail!("{} exists already; a backup never overwrites a file", to.display());
     }
     let source = directory.join(DATABASE_FILE);
+    anyhow::ensure!(source.exists(), "there is no database in {}", directory.display());
     let options = SqliteConnectOptions::new().filename(&source).read_only(true);
     let mut connection = options.connect().await.with_context(|| format!("cannot open {}", source.display()))?;
     let folder = to.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));

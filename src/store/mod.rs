@@ -33,7 +33,7 @@ pub use audit::AuditFilter;
 pub use bodies::Bodies;
 pub use drift::{DriftFilter, DriftUpdate, OpenDrift};
 pub use inventory::{Commit, Entry, Extent, Holding, Within};
-pub use keys::{KeySource, write_private};
+pub use keys::KeySource;
 pub use maintenance::{Retention, backup};
 pub use outbox::{Cursors, Outgoing};
 use parking_lot::Mutex;
@@ -47,6 +47,7 @@ use tokio::sync::watch;
 use vault::Vault;
 
 use crate::{
+    files::write_private,
     model::{Code, Digest, Error, Inventory, Result},
     object::StackName,
 };
@@ -84,10 +85,11 @@ impl Store {
             .with_context(|| format!("cannot make {shown}"))?;
         let lock = File::create(directory.join("lock")).with_context(|| format!("cannot write in {shown}"))?;
         if lock.try_lock().is_err() {
-            bail!("another kubeplan is using {shown}; stop it, or give this one its own --data-dir");
+            bail!("another kubeplan is using {shown}; stop it first, or use another --data-dir");
         }
         let file = directory.join(DATABASE_FILE);
         if !file.exists() {
+            tracing::info!(file = %file.display(), "there is no database, so a new one is made");
             write_private(&file, b"")?;
         }
         let options = SqliteConnectOptions::new().filename(&file).busy_timeout(Duration::from_secs(10));

@@ -156,7 +156,7 @@ pub async fn show_revision(
         h2 { "What it changed" }
         @match &diff {
             Err(error) => { (empty("Nothing to compare it with", html! { p { (text(error)) } })) }
-            Ok(diff) if diff.changes.is_empty() => { (empty("No changes", html! { p { "It only recorded which fields the stack owns." } })) }
+            Ok(diff) if diff.changes.is_empty() => { (empty("No changes", html! { p { (render::SAME_SNAPSHOTS) } })) }
             Ok(diff) => {
                 @let leaf = Leaf::of(&diff.changes, page);
                 @for change in leaf.items {

@@ -8,7 +8,7 @@ use std::{
 
 /// From the bottom up. Modules in one row do not use each other.
 const LAYERS: &[&[&str]] = &[
-    &["object", "cpu", "metrics"],
+    &["object", "cpu", "files", "metrics"],
     &["model"],
     &["manifest", "crypto"],
     &["cluster", "store", "sandbox"],

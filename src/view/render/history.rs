@@ -6,7 +6,9 @@ use super::{
 };
 use crate::{
     model::{Action, ApplyStatus, DriftState, Outcome, RevisionOutcome, Transition},
-    view::{ApplyView, DriftEventView, DriftFieldView, DriftView, DriftedObject, ObjectChange, RevisionView},
+    view::{
+        ApplyView, DriftEventView, DriftFieldView, DriftView, DriftedObject, ObjectChange, RevisionDiff, RevisionView,
+    },
 };
 
 fn tone_of(action: Action) -> Tone {
@@ -131,6 +133,15 @@ pub fn object_change(change: &ObjectChange) -> (Line, Vec<Line>) {
     };
     let fields = change.fields.iter().flat_map(|change| field(change, None, "", 1)).collect();
     (tone_of(change.action).at(0, format!("{} {verb}", change.object)), fields)
+}
+
+pub const SAME_SNAPSHOTS: &str = "The objects are as they were in the revision before. An apply that only undoes drift, or records ownership, leaves them so; its plan has what it wrote.";
+
+pub fn revision_diff(diff: &RevisionDiff) -> Vec<Line> {
+    match diff.changes.is_empty() && diff.from.checked_add(1) == Some(diff.to) {
+        true => vec![Tone::Plain.at(0, format!("No changes. {SAME_SNAPSHOTS}"))],
+        false => object_changes(&diff.changes),
+    }
 }
 
 pub fn object_changes(changes: &[ObjectChange]) -> Vec<Line> {

@@ -66,6 +66,23 @@ fn it_serves_tls_with_a_token_of_its_own_and_flags_beat_the_environment_and_the_
 }
 
 #[test]
+fn a_key_a_token_and_a_configuration_work_as_windows_saves_them() {
+    let app = TestApp::start();
+    app.stack("saved").deploy(config_map("settings", "1"));
+    let (key, token) = (app.data_dir().join("key"), app.config_file().with_file_name("token"));
+    fs::write(&key, format!("\u{feff}{}\r\n", fs::read_to_string(&key).unwrap().trim())).unwrap();
+    let utf16 =
+        |text: &str| format!("\u{feff}{text}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    fs::write(app.config_file(), utf16("[limits]\r\nobjects = 1")).unwrap();
+    fs::write(&token, utf16(ADMIN_TOKEN)).unwrap();
+    app.restart();
+
+    let two = json!([config_map("a", "1"), config_map("b", "1")]);
+    app.stack_in("two", "default").planning(two).send().problem(413, "too-large");
+    eventually_ok(|| output(app.command().args(["drift", "--url", &app.url(), "--token-file"]).arg(&token)));
+}
+
+#[test]
 fn only_listed_origins_may_call_from_a_browser() {
     let portal = "https://portal.example.com";
     let app = TestApp::setup().config(&format!("cors_origins = ['{portal}']")).start();

@@ -148,6 +148,24 @@ fn a_new_sensitive_rule_reaches_the_errors_of_earlier_applies() {
 }
 
 #[test]
+fn a_guard_that_is_misspelt_is_warned_of_and_a_plural_is_no_slip() {
+    let app = TestApp::start();
+    let stack = app.stack("slips");
+    stack.configure(json!({
+        "sensitive": [{"kind": "configmaps", "path": ".data.value"}, {"kind": "Secret", "group": "v1", "path": ".type"}],
+        "ignore": [{"kind": "Deploymnt", "path": ".spec.replicas"}, {"kind": "Job", "path": ".spec.suspend"}],
+    }));
+    let annotated = |name, key, value| config_map(name, "CANARY").annotated(key, value);
+    let plan = stack.plan(json!([
+        annotated("value", "kubeplan/prune", "no"),
+        annotated("key", "kubeplan/prun", "false"),
+        annotated("right", "kubeplan/prune", "False"),
+    ]));
+    assert_eq!(warnings(&plan), ["no-effect", "no-effect", "no-effect ConfigMap/key", "no-effect ConfigMap/value"]);
+    assert_contains(&plan["warnings"], "Did you mean Deployment");
+}
+
+#[test]
 fn the_servers_complaint_about_a_sensitive_value_does_not_repeat_it() {
     let app = TestApp::start();
     let stack = app.stack("complaint");
