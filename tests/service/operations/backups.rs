@@ -35,7 +35,7 @@ fn everything_survives_a_restore_and_two_rotations_and_opens_only_with_its_key()
     fs::remove_dir_all(app.data_dir()).unwrap();
     fs::create_dir(app.data_dir()).unwrap();
     fs::copy(at("backup.db"), app.data_dir().join("kubeplan.db")).unwrap();
-    assert_contains(refusal_to_start(&app, &[]), "its key cannot be read");
+    assert_contains(refusal_to_start(&app, &[]), "restore its key file");
     assert!(!key.exists());
     fs::copy(at("old-key"), &key).unwrap();
     assert_whole();
