@@ -69,19 +69,33 @@ pub fn row(cells: &[impl Borrow<str>]) {
     println!("| {} |", cells.join(" | "));
 }
 
-/// One job, done in turn by kubeplan, by kubectl, and as bare requests to the API server.
-#[derive(Default)]
-pub struct Heat {
-    ours: Samples,
-    kubectl: Samples,
-    bare: Samples,
+#[derive(Clone, Copy)]
+pub enum Rival {
+    Kubeplan,
+    Kubectl,
+    /// Bare requests to the API server.
+    Bare,
 }
 
+impl Rival {
+    /// Each leaves the server some work, and the cluster grows, so the order changes with every run.
+    pub fn in_turn(run: u32) -> [Self; 3] {
+        let mut order = [Self::Kubeplan, Self::Kubectl, Self::Bare];
+        order.rotate_left(run as usize % 3);
+        if run % 2 == 1 {
+            order.reverse();
+        }
+        order
+    }
+}
+
+/// One job, as each rival did it.
+#[derive(Default)]
+pub struct Heat([Samples; 3]);
+
 impl Heat {
-    pub fn push(&mut self, ours: Duration, kubectl: Duration, bare: Duration) {
-        self.ours.push(ours);
-        self.kubectl.push(kubectl);
-        self.bare.push(bare);
+    pub fn push(&mut self, rival: Rival, took: Duration) {
+        self.0[rival as usize].push(took);
     }
 }
 
@@ -96,11 +110,11 @@ impl Race {
         Self
     }
 
-    pub fn row(&self, work: &str, command: &str, Heat { ours, kubectl, bare }: &Heat, target: f64) {
+    pub fn row(&self, work: &str, command: &str, Heat([ours, kubectl, bare]): &Heat, target: f64) {
         let times = |other: &Samples| other.median().div_duration_f64(ours.median());
         let (theirs, ratio) = (format!("{command}, {}", kubectl.spread()), format!("{:.1}", times(kubectl)));
         let (met, share) = (verdict(times(kubectl) >= target), format!("{:.0}%", 100.0 * times(bare)));
-        row(&[work, &ours.spread(), &theirs, &ratio, &target.to_string(), met, &time(bare.median()), &share]);
+        row(&[work, &ours.spread(), &theirs, &ratio, &target.to_string(), met, &bare.spread(), &share]);
     }
 }
 

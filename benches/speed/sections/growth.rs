@@ -6,8 +6,9 @@ use anyhow::Result;
 
 use crate::{
     lab::Lab,
-    report::{Figures, size},
+    report::{Figures, size, time},
     service::Service,
+    tools,
     workload::Workload,
 };
 
@@ -22,11 +23,14 @@ pub async fn run(lab: &Lab<'_>) -> Result<()> {
         service.update(workload.advance()).await?;
     }
     lab.confirm(&workload).await?;
+    let mut rotation = service.command(lab);
     let after = stored_bytes(service).await?;
+    let rotated = tools::run(rotation.arg("rotate-key"), &[0]).await?.saying("new key", 1)?;
 
     let figures = Figures::new(&format!("The database, with a stack of {} objects", workload.objects()));
     figures.without_target("After the first apply", &size(before));
     figures.size(&format!("Growth over {revisions} revisions of one object"), after.saturating_sub(before), 5);
+    figures.without_target("`kubeplan rotate-key` after that, once", &time(rotated));
     Ok(())
 }
 

@@ -1,15 +1,15 @@
 //! Plan and apply beside `kubectl --server-side`, and beside the API server's own limit. The three take
 //! turns, each in namespaces of its own.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, time::Duration};
 
 use anyhow::{Context, Result};
 
 use crate::{
     bare::Bare,
     lab::Lab,
-    report::{Heat, Race},
-    service::Service,
+    report::{Heat, Race, Rival},
+    service::{Installed, Service},
     tools::Kubectl,
     workload::Workload,
 };
@@ -73,18 +73,20 @@ impl Rivals<'_> {
 
     async fn race(&self, job: Job, workloads: &mut [Workload; 3], runs: u32) -> Result<Heat> {
         let (Self { service, kubectl, bare }, mut heat) = (self, Heat::default());
-        for _ in 0..runs {
-            let [a, b, c] = workloads.each_mut().map(Workload::advance);
-            let (ours, theirs, least) = match job {
-                Job::Plan => (service.plan(a, "").await?, kubectl.diff(b, &[]).await?, bare.plan(c).await?),
-                Job::Update => (service.update(a).await?, kubectl.apply(b).await?, bare.update(c).await?),
-                Job::PlanInFull => (
-                    service.plan(a, "?refresh=full").await?,
-                    kubectl.diff(b, &["--concurrency=16"]).await?,
-                    bare.plan_in_full(c).await?,
-                ),
+        for rival in (0..runs).flat_map(Rival::in_turn) {
+            let workload = workloads[rival as usize].advance();
+            let took = match (rival, job) {
+                (Rival::Kubeplan, Job::Plan) => service.plan(workload, "").await,
+                (Rival::Kubeplan, Job::Update) => service.update(workload).await,
+                (Rival::Kubeplan, Job::PlanInFull) => service.plan(workload, "?refresh=full").await,
+                (Rival::Kubectl, Job::Plan) => kubectl.diff(workload, &[]).await,
+                (Rival::Kubectl, Job::Update) => kubectl.apply(workload).await,
+                (Rival::Kubectl, Job::PlanInFull) => kubectl.diff(workload, &["--concurrency=16"]).await,
+                (Rival::Bare, Job::Plan) => bare.plan(workload).await,
+                (Rival::Bare, Job::Update) => bare.update(workload).await,
+                (Rival::Bare, Job::PlanInFull) => bare.plan_in_full(workload).await,
             };
-            heat.push(ours, theirs, least);
+            heat.push(rival, took?);
         }
         Ok(heat)
     }
@@ -92,14 +94,19 @@ impl Rivals<'_> {
     /// The plan with its apply, and the apply alone. kubectl only applies.
     pub async fn first_installs(&self, runs: u32, apps: usize) -> Result<[Heat; 2]> {
         let [mut both, mut apply]: [Heat; 2] = Default::default();
-        for run in 0..runs {
-            let [a, b, c] = ["a", "b", "c"].map(|side| Workload::new(format!("first-{run}-{side}"), apps, 0));
-            let ours = self.service.install(&a).await?;
-            self.bare.lab.confirm(&a).await?;
-            let theirs = self.kubectl.apply(&b).await?;
-            let (dry_runs, writes) = (self.bare.first_plan(&c).await?, self.bare.first_apply(&c).await?);
-            both.push(ours.total(), theirs, dry_runs + writes);
-            apply.push(ours.apply, theirs, writes);
+        for (number, rival) in (0..runs).flat_map(Rival::in_turn).enumerate() {
+            let workload = &Workload::new(format!("first-{number}"), apps, 0);
+            let took = match rival {
+                Rival::Kubeplan => self.service.install(workload).await?,
+                Rival::Kubectl => Installed { plan: Duration::ZERO, apply: self.kubectl.apply(workload).await? },
+                Rival::Bare => Installed {
+                    plan: self.bare.first_plan(workload).await?,
+                    apply: self.bare.first_apply(workload).await?,
+                },
+            };
+            self.bare.lab.confirm(workload).await?;
+            both.push(rival, took.total());
+            apply.push(rival, took.apply);
         }
         Ok([both, apply])
     }
@@ -112,11 +119,17 @@ impl Rivals<'_> {
         // The new kinds make kubectl's discovery cache stale.
         diff(&text).await?;
         let mut heat = Heat::default();
-        for run in 0..runs {
-            let body = format!("{}{text}", "\n".repeat(run as usize + 1));
-            let plan = self.service.post("/v1/stacks/bundle/plans", body.clone()).await?;
-            plan.planned(0, 0, objects)?;
-            heat.push(plan.took, diff(&body).await?.took, self.bare.look(&body).await?);
+        for (number, rival) in (0..runs).flat_map(Rival::in_turn).enumerate() {
+            let body = format!("{}{text}", "\n".repeat(number + 1));
+            let took = match rival {
+                Rival::Kubeplan => {
+                    let plan = self.service.post("/v1/stacks/bundle/plans", body).await?;
+                    plan.planned(0, 0, objects).map(|_| plan.took)?
+                }
+                Rival::Kubectl => diff(&body).await?.took,
+                Rival::Bare => self.bare.look(&body).await?,
+            };
+            heat.push(rival, took);
         }
         let name = file.file_stem().unwrap_or_default().display();
         race.row(&format!("Plan {name} ({:.1} MB), unchanged", text.len() as f64 / 1e6), "diff", &heat, 20.0);
