@@ -15,7 +15,7 @@ use tokio::{net::TcpListener, process::Command, sync::mpsc};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
-    lab::{Lab, PATIENCE},
+    lab::{Lab, PATIENCE, until},
     report::Timings,
     service::{Answer, Service},
     subject::Subject,
@@ -53,10 +53,40 @@ pub async fn run(lab: &Lab<'_>) -> Result<()> {
                 lab.confirm(&workload).await?;
                 timings.add(&format!("{source:?}: the answer"), workload.objects(), answered);
                 timings.add(&format!("{source:?}: applied, and announced"), workload.objects(), told);
+                time_records(&service, &hook, &message, workload.objects(), &mut timings).await?;
+                tokio::time::timeout(PATIENCE / 5, messages.recv()).await.context("the rerun was not announced")?;
             }
         }
     }
     timings.print(&format!("Hooks: the median of {} deliveries", lab.options.runs), None);
+    Ok(())
+}
+
+/// The routes for what a delivery leaves behind. The last runs it again.
+async fn time_records(
+    service: &Service,
+    hook: &Hook,
+    message: &Value,
+    objects: usize,
+    timings: &mut Timings,
+) -> Result<()> {
+    let id = |pointer: &str| message.pointer(pointer).and_then(Value::as_str).context("a message without its ids");
+    let delivery = format!("{}/{}", hook.path, id("/data/labels/delivery")?);
+    until("the delivery has ended", async || Ok(service.get(&delivery).await?.member("status")? == "applied")).await?;
+    for (job, method, path, status) in [
+        ("List deliveries", Method::GET, hook.path.clone(), StatusCode::OK),
+        ("Get a delivery", Method::GET, delivery.clone(), StatusCode::OK),
+        ("List messages", Method::GET, "/v1/subscriptions/bench/messages".to_owned(), StatusCode::OK),
+        (
+            "Cancel its ended apply",
+            Method::POST,
+            format!("/v1/applies/{}/cancel", id("/data/apply/id")?),
+            StatusCode::OK,
+        ),
+        ("Queue it again", Method::POST, format!("{delivery}/rerun"), StatusCode::ACCEPTED),
+    ] {
+        timings.add(job, objects, Answer::to(service.request(method, &path)).await?.with(status)?);
+    }
     Ok(())
 }
 
