@@ -86,10 +86,11 @@ fn parse_step(element: &str) -> Option<Step> {
     match element.split_once(':')? {
         ("f", name) => Some(Step::field(name)),
         ("i", index) => index.parse().ok().map(Step::Index),
-        ("v", json) => Some(Step::Value(Literal::of(&serde_json::from_str(json).ok()?))),
+        ("v", json) => Literal::storable(&serde_json::from_str(json).ok()?).map(Step::Value),
         ("k", json) => {
             let keys: BTreeMap<String, Value> = serde_json::from_str(json).ok()?;
-            let keys: Vec<_> = keys.into_iter().map(|(name, key)| (name, Literal::of(&key))).collect();
+            let keys: Vec<_> =
+                keys.into_iter().map(|(name, key)| Some((name, Literal::storable(&key)?))).collect::<Option<_>>()?;
             (!keys.is_empty()).then_some(Step::Keys(keys))
         }
         _ => None,

@@ -24,6 +24,15 @@ impl Literal {
         }
     }
 
+    /// The literal, unless its printed form would not read back: paths are stored as text, and
+    /// serde_json gives a map whose first key is one of its private markers another meaning.
+    pub(super) fn storable(value: &Value) -> Option<Self> {
+        match Self::of(value) {
+            Self::Json(json) if serde_json::from_str::<Value>(&json).ok().as_ref() != Some(value) => None,
+            literal => Some(literal),
+        }
+    }
+
     fn is(&self, value: &Value) -> bool {
         match self {
             Self::Text(text) => value.as_str() == Some(text),
@@ -319,7 +328,7 @@ impl Cursor<'_> {
             return Some(Step::Any);
         }
         if self.eat('=') {
-            return Some(Step::Value(Literal::of(&self.json()?)));
+            return Some(Step::Value(Literal::storable(&self.json()?)?));
         }
         let quoted = self.0.starts_with('"');
         let mut name = self.name()?;
@@ -328,7 +337,7 @@ impl Cursor<'_> {
         }
         let mut keys = Vec::new();
         loop {
-            keys.push((name, Literal::of(&self.json()?)));
+            keys.push((name, Literal::storable(&self.json()?)?));
             if !self.eat(',') {
                 keys.sort();
                 return Some(Step::Keys(keys));

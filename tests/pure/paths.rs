@@ -90,6 +90,19 @@ fn fields_v1_reads_as_paths_and_passes_over_what_it_does_not_know() {
 }
 
 #[test]
+fn no_path_is_read_that_could_not_be_read_back_once_stored() {
+    // Printing sorts the keys, which puts the one that serde_json reserves first.
+    for reserved in ["1", r#""2""#] {
+        let value = format!(r#"{{"a":0,"$serde_json::private::RawValue":{reserved}}}"#);
+        assert!(format!(".set[={value}]").parse::<Path>().is_err());
+        assert!(format!(".list[key=[{value}]]").parse::<Path>().is_err());
+        let elements = json!({format!("v:{value}"): {}, format!(r#"k:{{"key":{value}}}"#): {}, r#"v:{"a":0.5}"#: {}});
+        let set = FieldSet::parse(&json!({"f:set": elements}));
+        assert_eq!(printed(&set.leaves(&Path::default())), [r#".set[={"a":0.5}]"#]);
+    }
+}
+
+#[test]
 fn a_leaf_covers_what_is_inside_it() {
     let set = FieldSet::parse(&json!({"f:spec": {"f:selector": {}}}));
     assert_eq!(set.leaf_over(&path(".spec.selector.app")), Some(path(".spec.selector")));
